@@ -1,0 +1,5 @@
+import sys
+
+from evalcluster.cli.main import main
+
+sys.exit(main())

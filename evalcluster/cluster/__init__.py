@@ -1,0 +1,1 @@
+"""Buying judgments. A dispatcher decides what may be sent; workers send it and store the result."""

@@ -1,0 +1,30 @@
+"""The cap on what one command spends."""
+
+import math
+
+
+class Budget:
+    """A call is made only once its worst-case cost is reserved."""
+
+    def __init__(self, cap: float | None) -> None:
+        self.cap = math.inf if cap is None else cap
+        self._gone = 0.0
+        self._reserved = 0.0
+        self._open = 0
+
+    def allows(self, worst: float) -> bool:
+        return worst == 0 or self._gone + self._reserved + worst <= self.cap
+
+    def could_allow(self, worst: float) -> bool:
+        """Whether waiting for the open calls to settle might make room."""
+        return self.allows(worst) or (self._open > 0 and self._gone + worst <= self.cap)
+
+    def reserve(self, worst: float) -> None:
+        self._reserved += worst
+        self._open += 1
+
+    def settle(self, worst: float, cost: float | None) -> None:
+        """With no `cost`, the call may have been billed unseen, and counts at its worst."""
+        self._open -= 1
+        self._reserved = self._reserved - worst if self._open else 0.0
+        self._gone += worst if cost is None else cost

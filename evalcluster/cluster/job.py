@@ -1,0 +1,132 @@
+"""One command's paid work: its workers, quotas and budget, on an event loop of its own."""
+
+import asyncio
+import os
+import signal
+import threading
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from concurrent.futures import wait
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import polars as pl
+
+from evalcluster.cluster.budget import Budget
+from evalcluster.cluster.dispatcher import Dispatcher
+from evalcluster.cluster.exchange import WorkerLike
+from evalcluster.cluster.quota import Quota
+from evalcluster.cluster.ray_session import Environment, ray_session
+from evalcluster.cluster.shift import Shift
+from evalcluster.cluster.supply import Supply
+from evalcluster.cluster.tally import Tally
+from evalcluster.cluster.worker import Worker
+from evalcluster.judges.judge import Judge
+from evalcluster.judges.keys import key_variable
+from evalcluster.store.ledger import Ledger
+from evalcluster.store.store import unique_name
+
+# Below this, one worker in process is done before Ray's start-up could pay for itself.
+_RAY_FROM_CALLS = 50_000
+_RAY_FROM_CORES = 4
+
+
+@dataclass(frozen=True)
+class Order:
+    """Pairs for one judge."""
+
+    judge: Judge
+    delta: pl.DataFrame
+    ledger: Ledger
+    tally: Tally
+
+
+class Job:
+    """Its loop has its own thread, so callers may be in a notebook's running loop."""
+
+    def __init__(
+        self, budget: float | None, ray: str | None, workers: int | None, tick: Callable[[], None]
+    ) -> None:
+        self.id = unique_name()
+        self.interrupts = 0
+        self._budget, self._ray, self._workers, self._tick = Budget(budget), ray, workers, tick
+        self._crews: dict[str, Sequence[WorkerLike]] = {}
+        self._quotas: dict[Any, Quota] = {}
+        self._ray_environment: Environment | None = None
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._stack:
+            self._wait(self._close())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _close(self) -> None:
+        await asyncio.gather(*(worker.close() for crew in self._crews.values() for worker in crew))
+
+    def judge(self, orders: Sequence[Order]) -> None:
+        """Works on all orders at once until each is done or stopped; their tallies say which."""
+        for order in orders:
+            if order.judge.name not in self._crews:
+                self._crews[order.judge.name] = self._hire(order)
+        self._wait(self._work(orders))
+
+    async def _work(self, orders: Sequence[Order]) -> None:
+        shifts = [self._shift(order) for order in orders]
+        running = asyncio.gather(*(shift.run() for shift in shifts))
+        while not running.done():
+            for shift in shifts if self.interrupts else ():
+                shift.interrupt(abandon=self.interrupts > 1)
+            await asyncio.wait([running], timeout=0.05)
+        running.result()
+
+    def _shift(self, order: Order) -> Shift:
+        judge, settings = order.judge, order.judge.settings
+        account = (settings.provider, settings.base_url, key_variable(judge), judge.pin.snapshot)
+        quota = self._quotas.setdefault(account, Quota())
+        quota.pace.cap("requests", settings.requests_per_minute)
+        quota.pace.cap("tokens", settings.tokens_per_minute)
+        supply = Supply(order.delta, judge, order.ledger, self.id)
+        dispatcher = Dispatcher(judge, supply, quota, self._budget, order.tally)
+        return Shift(dispatcher, self._crews[judge.name], 512 if judge.is_served else 128)
+
+    def _hire(self, order: Order) -> Sequence[WorkerLike]:
+        store = order.ledger.store.location
+        large = order.tally.total >= _RAY_FROM_CALLS and (os.cpu_count() or 1) >= _RAY_FROM_CORES
+        if not self._ray and not (self._workers > 1 if self._workers else large):
+            return [Worker(store, self.id)]
+        if self._ray_environment is None:
+            self._ray_environment = self._stack.enter_context(ray_session(self._ray or "local"))
+        from evalcluster.cluster.actors import hire
+
+        return hire(order.judge, self._workers, store, self.id, self._ray_environment)
+
+    def _wait(self, work: Coroutine[Any, Any, None]) -> None:
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        with self._catching_signals():
+            while not wait([future], timeout=0.2).done:
+                self._tick()
+        future.result()
+
+    @contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        """The first signal stops new calls; a second gives up those in flight."""
+
+        def interrupted(*_: object) -> None:
+            self.interrupts += 1
+
+        in_main = threading.current_thread() is threading.main_thread()
+        signals = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+        before = {number: signal.signal(number, interrupted) for number in signals}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)

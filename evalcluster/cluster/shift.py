@@ -1,0 +1,151 @@
+"""One judge's workers at work: each asks the dispatcher for chunks until the delta is done."""
+
+import asyncio
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from evalcluster.cluster.dispatcher import Dispatcher, Hand
+from evalcluster.cluster.exchange import Terms, WorkerLike, WorkerLost
+from evalcluster.errors import SetupError, StoreError
+
+_TICK = 0.05
+_EXCHANGES_PER_SECOND = 400  # over all workers; Ray's own cost per call sets this
+_STOCK_SECONDS = 6
+_MOST_DEATHS = 5
+
+
+class Shift:
+    def __init__(self, dispatcher: Dispatcher, workers: Sequence[WorkerLike], capacity: int):
+        """`capacity` is how many calls one worker can have in flight."""
+        self._dispatcher, self._workers, self._capacity = dispatcher, workers, capacity
+        self._hands: list[Hand] = []  # of the workers that are up
+        self._recovering = 0
+        self._ending = False
+        self._store_errors: dict[Any, str | None] = {}
+        self._abandoned_at: float | None = None
+
+    def interrupt(self, abandon: bool) -> None:
+        self._dispatcher.stop("Interrupted.", finish_windows=not abandon)
+        if abandon:
+            self._abandoned_at = self._abandoned_at or time.monotonic()
+
+    @property
+    def _store_error(self) -> str | None:
+        return next(filter(None, self._store_errors.values()), None)
+
+    @property
+    def _over(self) -> bool:
+        if self._abandoned_at and time.monotonic() - self._abandoned_at > 5:
+            return True
+        held = self._recovering or any(hand.in_flight or hand.unsaved for hand in self._hands)
+        return not held and self._dispatcher.exhausted
+
+    async def run(self) -> None:
+        dispatcher = self._dispatcher
+        tasks = [asyncio.create_task(self._lane(worker)) for worker in self._workers]
+        stocking = asyncio.create_task(self._keep_stocked())
+        try:
+            while not self._over:
+                done, _ = await asyncio.wait([*tasks, stocking], timeout=_TICK / 2)
+                for task in done:
+                    task.result()
+                dispatcher.tally.shared = dispatcher.supply.taken_by_others
+                dispatcher.tally.waiting_for = self._waiting_for()
+        finally:
+            self._ending = True
+            for task in tasks:
+                task.cancel()
+            # Not cancelled: a claim written after the release would keep other jobs waiting.
+            await asyncio.gather(*tasks, stocking, return_exceptions=True)
+            dispatcher.tally.waiting_for = None
+            await dispatcher.supply.release()
+
+    def _waiting_for(self) -> str | None:
+        dispatcher = self._dispatcher
+        if self._store_error:
+            return f"the store; judgments in hand are held. {self._store_error}"
+        if dispatcher.stopping and dispatcher.judge.pinned:
+            return "the calls in flight"
+        if not self._hands:
+            return "workers to start"
+        if dispatcher.quota.pace.paused_until > time.monotonic():
+            return "the provider's rate limit"
+        if dispatcher.idle and dispatcher.supply.unclaimed:
+            return "another job that is judging the same queries"
+        return None
+
+    async def _keep_stocked(self) -> None:
+        dispatcher, tally = self._dispatcher, self._dispatcher.tally
+        rate, before, then = 0.0, tally.calls, time.monotonic()
+        while not self._ending:
+            if (seconds := time.monotonic() - then) > 1:
+                rate, before, then = (tally.calls - before) / seconds, tally.calls, then + seconds
+            wanted = max(200, 2 * dispatcher.quota.room.limit, round(_STOCK_SECONDS * rate))
+            try:
+                await dispatcher.supply.restock(0 if dispatcher.stopping else wanted)
+                self._store_errors["claims"] = None
+            except StoreError as error:
+                self._store_errors["claims"] = str(error)
+                await asyncio.sleep(1)
+            await asyncio.sleep(_TICK)
+
+    async def _lane(self, worker: WorkerLike) -> None:
+        dispatcher, deaths = self._dispatcher, 0
+        while deaths < _MOST_DEATHS:
+            hand, began = Hand(), time.monotonic()
+            try:
+                await worker.start(dispatcher.judge)
+                await self._work(worker, hand)
+            except WorkerLost as error:
+                deaths = deaths + 1 if time.monotonic() - began < 30 and not hand.has_saved else 1
+                cause = SetupError(f"A worker keeps dying. {error}")
+                await self._recover(hand)
+            except SetupError as error:
+                if not (isinstance(error, StoreError) and deaths):  # a restart outlasts an outage
+                    cause = error
+                    break
+                await asyncio.sleep(1)
+        dispatcher.stop(cause)
+        await asyncio.Future()  # until the others have saved
+
+    async def _work(self, worker: WorkerLike, hand: Hand) -> None:
+        dispatcher, room = self._dispatcher, self._dispatcher.quota.room
+        wait = max(_TICK, len(self._workers) / _EXCHANGES_PER_SECOND)
+        self._hands.append(hand)
+        room.most += self._capacity
+        try:
+            while True:
+                share = min(math.ceil(room.limit / len(self._hands)), self._capacity)
+                # What cannot be stored is not bought.
+                chunk = dispatcher.chunk(hand, 0 if self._store_error else share)
+                terms = Terms(
+                    timeout=dispatcher.timeout,
+                    wait=wait,
+                    eager=not dispatcher.quota.pace.held_back,
+                    finishing=dispatcher.idle,
+                    abandon=self._abandoned_at is not None,
+                )
+                report = await worker.exchange(chunk, terms)
+                self._store_errors[hand] = report.store_error
+                hand.has_saved |= bool(report.saved)
+                dispatcher.absorb(hand, report)
+        finally:
+            room.most -= self._capacity
+            self._hands.remove(hand)
+            self._store_errors.pop(hand, None)
+
+    async def _recover(self, hand: Hand) -> None:
+        """A worker can die between saving and saying so, so the store has the last word."""
+        dispatcher = self._dispatcher
+        self._recovering += 1
+        tasks = dispatcher.forfeit(hand)
+        while tasks:
+            try:
+                stored = await dispatcher.supply.tried({task.pair.query_hash for task in tasks})
+                dispatcher.take_back(tasks, set(stored.iter_rows()))
+                break
+            except StoreError:
+                await asyncio.sleep(1)
+        self._recovering -= 1

@@ -1,0 +1,110 @@
+"""The delta, handed out query by query, each once it is claimed and checked against the store."""
+
+import asyncio
+import random
+import time
+from collections import Counter, deque
+from collections.abc import Collection, Iterator
+
+import polars as pl
+
+from evalcluster.cluster.tasks import DELTA, Task
+from evalcluster.judges.judge import Judge
+from evalcluster.store.claims import RENEW_SECONDS, Claims
+from evalcluster.store.ledger import KEY, Ledger
+
+
+class Supply:
+    def __init__(self, delta: pl.DataFrame, judge: Judge, ledger: Ledger, job: str) -> None:
+        """`delta` is grouped by query. Its rows become Python objects only as they are taken."""
+        self._delta, self._judge, self._ledger = delta.select(DELTA), judge, ledger
+        self._claims = Claims(ledger.store, ledger.checkpoint, job)
+        self._unclaimed = {query: (start, size) for query, start, size in _stretches(delta)}
+        self._ready: deque[tuple[str, Iterator[Task]]] = deque()
+        self._unsaved: Counter[str] = Counter()  # by claimed query
+        self._renewed = self._next_try = 0.0
+        self.in_stock = 0
+        self.taken_by_others = 0
+
+    @property
+    def unclaimed(self) -> bool:
+        return bool(self._unclaimed)
+
+    def take(self) -> Task | None:
+        while self._ready:
+            if task := next(self._ready[0][1], None):
+                self.in_stock -= 1
+                return task
+            self._ready.popleft()
+        return None
+
+    def saved(self, task: Task) -> None:
+        self._unsaved[task.pair.query_hash] -= 1
+
+    def put_off(self, query: str) -> None:
+        """Moves a troublesome query behind the others in stock."""
+        if self._ready and self._ready[0][0] == query:
+            self._ready.rotate(-1)
+
+    async def tried(self, queries: Collection[str]) -> pl.DataFrame:
+        """Which pairs of these queries have reached the store since the job began."""
+        await asyncio.to_thread(self._ledger.refresh)
+        return self._ledger.tried_since_opened(queries)
+
+    async def restock(self, wanted: int) -> None:
+        """Keeps the claims alive, and claims more when under half of `wanted` pairs are left."""
+        now = time.monotonic()
+        short = self.in_stock < wanted / 2 or len(self._ready) < 2 <= wanted
+        if short and self._unclaimed and now >= self._next_try:
+            await self._claim(wanted)
+        elif now - self._renewed > RENEW_SECONDS:
+            await self._publish([])
+
+    async def _claim(self, wanted: int) -> None:
+        if time.monotonic() - self._renewed > RENEW_SECONDS:
+            await self._publish([])
+        theirs = await asyncio.to_thread(self._claims.others)
+        chosen, pairs = [], 0
+        for query, (_, size) in self._unclaimed.items():
+            if query not in theirs:
+                chosen.append(query)
+                pairs += size
+                if pairs >= wanted:
+                    break
+        won = []
+        if chosen:
+            await self._publish(chosen)
+            theirs = await asyncio.to_thread(self._claims.others)
+            won = [query for query in chosen if query not in theirs]
+        if won:
+            self._stock(won, await self.tried(won))
+        if len(won) < len(chosen) or not chosen:
+            # Both jobs may have stepped back. A random wait lets one of them go first.
+            await self._publish([])
+            self._next_try = time.monotonic() + random.uniform(0.1, 0.8)
+
+    def _stock(self, queries: list[str], tried: pl.DataFrame) -> None:
+        claimed = pl.concat(self._delta.slice(*self._unclaimed.pop(query)) for query in queries)
+        fresh = claimed.join(tried, on=KEY, how="anti", maintain_order="left")
+        self.taken_by_others += claimed.height - fresh.height
+        self.in_stock += fresh.height
+        for query, start, size in _stretches(fresh):
+            self._unsaved[query] = size
+            rows = fresh.slice(start, size).iter_rows()
+            self._ready.append((query, (Task.of(row, self._judge) for row in rows)))
+
+    async def _publish(self, wanted: list[str]) -> None:
+        self._unsaved = +self._unsaved  # drops the queries that are done
+        await asyncio.to_thread(self._claims.publish, [*self._unsaved, *wanted])
+        self._renewed = time.monotonic()
+
+    async def release(self) -> None:
+        await asyncio.to_thread(self._claims.release)
+
+
+def _stretches(delta: pl.DataFrame) -> Iterator[tuple[str, int, int]]:
+    """Each query, with where its rows start and how many they are."""
+    start = 0
+    for size, query in delta["query_hash"].rle().struct.unnest().iter_rows():
+        yield query, start, size
+        start += size

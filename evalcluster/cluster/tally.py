@@ -1,0 +1,52 @@
+"""How one judge's work stands. The dispatcher writes it; the progress display reads it."""
+
+from collections import Counter, deque
+from dataclasses import dataclass
+
+from evalcluster.errors import SetupError
+from evalcluster.judges.judge import Pin
+
+
+@dataclass
+class Tally:
+    judge: str
+    total: int = 0
+    graded: int = 0
+    failed: int = 0
+    shared: int = 0  # judged meanwhile by another job
+    calls: int = 0
+    cost: float = 0.0
+    unpriced: int = 0  # calls whose cost is not known
+    waiting_for: str | None = None
+    stopped: str | None = None  # why, if it ended early
+    error: SetupError | None = None
+    replied: Pin | None = None  # what an unpinned model turned out to be
+
+    @property
+    def done(self) -> int:
+        return self.graded + self.failed + self.shared
+
+
+class Breaker:
+    """Trips when nearly every pair fails, which one bad query cannot make it do."""
+
+    PER_QUERY = 20
+
+    def __init__(self) -> None:
+        self._recent: deque[bool] = deque(maxlen=3 * self.PER_QUERY)
+        self._by_query: Counter[str] = Counter()
+
+    def record(self, query: str, failed: bool) -> None:
+        if not failed:
+            self._by_query.pop(query, None)
+        else:
+            self._by_query[query] += 1
+        if self._by_query[query] <= self.PER_QUERY:
+            self._recent.append(failed)
+
+    def is_troubled(self, query: str) -> bool:
+        return self._by_query[query] >= self.PER_QUERY
+
+    @property
+    def tripped(self) -> bool:
+        return sum(self._recent) >= 0.9 * 3 * self.PER_QUERY

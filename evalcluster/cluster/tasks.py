@@ -1,0 +1,81 @@
+"""A pair on its way to a grade, and what each of its calls asks of the quota and the budget."""
+
+from dataclasses import dataclass
+
+from evalcluster.cluster.exchange import Call, Pair
+from evalcluster.cluster.quota import Demand
+from evalcluster.judges import estimate, windows
+from evalcluster.judges.judge import Judge
+from evalcluster.judges.prices import Usage
+from evalcluster.judges.replies import Reply
+from evalcluster.judges.rubrics import user_prompt
+
+# The columns of a delta, in the order that `Task.of` takes them.
+DELTA = (*Pair._fields, "query", "title", "text", "input_tokens", "calls", "failed_before")
+
+
+@dataclass(slots=True)
+class Task:
+    pair: Pair
+    query: str
+    title: str
+    texts: list[str]  # one for each window
+    tokens: float  # expected, for one call
+    failed_before: bool
+    so_far: Reply | None = None
+    faults: int = 0
+    strikes: int = 0  # the faults that seem to be this pair's own
+    answers_seen: int = 0  # how many calls the job had had answered at its last fault
+
+    @classmethod
+    def of(cls, row: tuple, judge: Judge) -> "Task":  # type: ignore[type-arg]
+        query, title, text, tokens, calls, failed_before = row[4:]
+        texts = (
+            [text[span] for span in windows.spans(len(text), judge.window)] if calls > 1 else [text]
+        )
+        return cls(Pair(*row[:4]), query, title, texts, tokens / calls, failed_before)
+
+    @property
+    def window(self) -> int:
+        return self.so_far.windows if self.so_far else 0
+
+    def call(self, number: int, last_try: bool) -> Call:
+        text, last = self.texts[self.window], self.window == len(self.texts) - 1
+        return Call(number, self.pair, self.query, self.title, text, self.so_far, last, last_try)
+
+
+class Meter:
+    """Sizes calls before they are made, and learns from the usage that replies report."""
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self._fixed_bytes = len(estimate.fixed_prompt(judge).encode())
+        self._system_characters = len(judge.rubric.system_prompt)
+        self._input_ratio = 1.0
+        self._output = float(estimate.reply_tokens(judge))
+
+    def measure(self, task: Task) -> tuple[Demand, float]:
+        """What the task's next call takes of the quota, and the most that it can cost."""
+        judge, prompt = self._judge, user_prompt(task.query, task.title, task.texts[task.window])
+        taken = task.tokens * self._input_ratio
+        total = taken + self._output
+        if judge.settings.provider == "openai":
+            # OpenAI counts a guess from the characters, or max_tokens if that is larger.
+            total = max((self._system_characters + len(prompt)) / 4, judge.max_tokens)
+        demand = {
+            "requests": 1,
+            "tokens": total,
+            "input_tokens": taken,
+            "output_tokens": self._output,
+        }
+        return demand, estimate.worst_cost(judge, self._fixed_bytes + len(prompt.encode()))
+
+    def correct(self, task: Task, demand: Demand, usage: Usage) -> Demand:
+        """How much more a call took than it was charged."""
+        if task.tokens:
+            self._input_ratio += (usage.input / task.tokens - self._input_ratio) / 10
+        self._output += (usage.output - self._output) / 10
+        more_in = usage.input - usage.cache_read - demand["input_tokens"]
+        more_out = usage.output - demand["output_tokens"]
+        total = 0 if self._judge.settings.provider == "openai" else more_in + more_out
+        return {"tokens": total, "input_tokens": more_in, "output_tokens": more_out}

@@ -1,0 +1,128 @@
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import boto3
+import botocore.session
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+
+from evalcluster.errors import StoreError
+from evalcluster.folders.base import Entry
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+_CONFIG = Config(
+    # Several S3-compatible servers reject the newer checksum trailers.
+    request_checksum_calculation="when_required",
+    response_checksum_validation="when_required",
+    max_pool_connections=32,
+    connect_timeout=5,
+    read_timeout=30,
+)
+
+
+class S3Folder:
+    def __init__(self, location: str) -> None:
+        self.location = location.rstrip("/")
+        self._bucket, _, prefix = self.location.removeprefix("s3://").partition("/")
+        self._prefix = f"{prefix}/" if prefix else ""
+        with self._explained("open"):
+            session = botocore.session.get_session()
+            if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() != "false":
+                # Instance metadata is contacted only when the user asks for it.
+                session.get_component("credential_provider").remove("iam-role")
+            self._s3: S3Client = boto3.Session(botocore_session=session).client(
+                "s3", config=_CONFIG
+            )
+
+    def list(self, prefix: str = "") -> list[Entry]:
+        with self._explained("list"):
+            pages = self._s3.get_paginator("list_objects_v2").paginate(
+                Bucket=self._bucket, Prefix=self._prefix + (prefix and f"{prefix.rstrip('/')}/")
+            )
+            return sorted(
+                Entry(item["Key"][len(self._prefix) :], item["Size"], modified.timestamp())
+                for page in pages
+                for item in page.get("Contents", [])
+                for modified in [item["LastModified"]]
+                if not item["Key"].endswith("/")
+            )
+
+    def read(self, key: str) -> bytes:
+        return self.read_range(key)
+
+    def read_range(self, key: str, start: int = 0, end: int | None = None) -> bytes:
+        span: dict[str, Any] = {} if end is None else {"Range": f"bytes={start}-{end - 1}"}
+        with self._explained("read"):
+            reply = self._s3.get_object(Bucket=self._bucket, Key=self._prefix + key, **span)
+            return reply["Body"].read()
+
+    def open(self, key: str) -> BinaryIO:
+        with self._explained("read"):
+            head = self._s3.head_object(Bucket=self._bucket, Key=self._prefix + key)
+        return io.BufferedReader(_Ranges(self, key, head["ContentLength"]), 1 << 20)
+
+    def write(self, key: str, data: bytes) -> None:
+        with self._explained("write to"):
+            self._s3.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data)
+
+    def delete(self, key: str) -> None:
+        with self._explained("delete in"):
+            self._s3.delete_object(Bucket=self._bucket, Key=self._prefix + key)
+
+    @contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        start = f"Cannot {action} {self.location}"
+        try:
+            yield
+        except ClientError as error:
+            code = error.response.get("Error", {}).get("Code", "")
+            if code in ("NoSuchKey", "404"):
+                raise FileNotFoundError(self.location) from error
+            if code == "NoSuchBucket":
+                raise StoreError(
+                    f"{start}: there is no bucket {self._bucket}. Create it, or correct the name."
+                ) from error
+            raise StoreError(
+                f"{start}: the server answered {code}. Check AWS_ACCESS_KEY_ID, "
+                "AWS_SECRET_ACCESS_KEY and the bucket's policy."
+            ) from error
+        except NoCredentialsError as error:
+            raise StoreError(
+                f"{start}: no AWS credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY "
+                "or AWS_PROFILE; for an EC2 instance's role, set AWS_EC2_METADATA_DISABLED=false."
+            ) from error
+        except (BotoCoreError, ValueError) as error:
+            raise StoreError(
+                f"{start}: {error}. Check AWS_ENDPOINT_URL, and that the server is up."
+            ) from error
+
+
+class _Ranges(io.RawIOBase):
+    """An object read by ranges, so that a reader of a few columns fetches only those."""
+
+    def __init__(self, folder: S3Folder, key: str, size: int) -> None:
+        self._folder, self._key, self._size, self._at = folder, key, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._at = offset + (0, self._at, self._size)[whence]
+        return self._at
+
+    def readinto(self, buffer: Any) -> int:
+        end = min(self._at + len(buffer), self._size)
+        if end <= self._at:
+            return 0
+        data = self._folder.read_range(self._key, self._at, end)
+        buffer[: len(data)] = data
+        self._at += len(data)
+        return len(data)

@@ -1,0 +1,119 @@
+"""TREC's whitespace-separated files: runs and qrels."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from evalcluster.errors import SetupError
+from evalcluster.inputs import columns
+from evalcluster.inputs.files import at, blocks, shown
+
+
+@dataclass(frozen=True)
+class Layout:
+    fields: tuple[str, ...]
+    value: str  # the field with the number that matters
+    value_names: tuple[str, ...]
+    whole: tuple[str, ...] = ()  # fields checked only to catch shifted columns
+    open_ended: bool = False  # trec_eval ignores words after a run's tag
+
+
+RUN = Layout(
+    ("query", "Q0", "document", "rank", "score", "tag"),
+    "score",
+    columns.SCORE,
+    whole=("rank",),
+    open_ended=True,
+)
+QRELS = Layout(("query", "0", "document", "grade"), "grade", columns.GRADE)
+
+
+def read(location: str, layout: Layout) -> pl.DataFrame:
+    """Columns line, query_id, doc_id and the layout's value."""
+    frames = [
+        _checked(frame, location, layout).select(
+            "line", query_id="query", doc_id="document", **{layout.value: "number"}
+        )
+        for frame in _fields(location, layout)
+    ]
+    if not any(frame.height for frame in frames):
+        raise SetupError(
+            f"{shown(location)}: is empty. Expected lines of {' '.join(layout.fields)}."
+        )
+    return pl.concat(frames)
+
+
+def _fields(location: str, layout: Layout) -> Iterator[pl.DataFrame]:
+    for first, block in blocks(location):
+        block = block.replace("\t", " ")
+        if "  " in block or "\n " in block or block.startswith(" "):
+            block = re.sub(r"(?m)^ ", "", re.sub(" {2,}", " ", block))
+        frame = pl.read_csv(
+            block.encode(),
+            has_header=False,
+            separator=" ",
+            quote_char=None,
+            schema=dict.fromkeys([*layout.fields, "extra"], pl.String),
+            truncate_ragged_lines=True,
+            missing_columns="insert",
+            extra_columns="ignore",
+            raise_if_empty=False,
+        ).with_row_index("line", first)
+        if first == 1:
+            frame = frame[_header_lines(frame, location, layout) :]
+        yield frame.filter(~pl.col("query").str.starts_with("#"))  # drops blank lines too
+
+
+def _header_lines(frame: pl.DataFrame, location: str, layout: Layout) -> int:
+    """How many lines a header takes, with any title above it."""
+    wanted = [layout.fields.index(name) for name in ("query", "document", layout.value)]
+    for line, *row in frame.head(columns.HEADER_WITHIN).iter_rows():
+        names = [name or "" for name in row]
+        if re.fullmatch(r"[-+.\de]+", names[wanted[-1]]):
+            break  # data has begun
+        known = (columns.QUERY_ID, columns.DOC_ID, layout.value_names)
+        found = [columns.position(names, kind) for kind in known]
+        if found == wanted:
+            return int(line)
+        if None not in found:
+            raise SetupError(
+                f"{at(location, line)}: the header's columns are not in TREC's order "
+                f"({' '.join(layout.fields)}). Reorder them."
+            )
+    return 0
+
+
+def _checked(frame: pl.DataFrame, location: str, layout: Layout) -> pl.DataFrame:
+    def number(field: str) -> pl.Expr:
+        return pl.col(field).cast(pl.Float64, strict=False)
+
+    last, surplus = layout.fields[-1], pl.col("extra").is_not_null()
+    if layout.open_ended:
+        # A number where the tag belongs means that a space in an id shifted the fields.
+        surplus &= number(last).is_not_null()
+    frame = frame.with_columns(number=number(layout.value) + 0.0)  # -0.0 becomes 0.0
+    faults = {
+        "count": pl.col(last).is_null() | surplus,
+        **{field: (number(field) % 1 != 0).fill_null(True) for field in layout.whole},
+        layout.value: pl.col("number").is_nan().fill_null(True),
+    }
+    bad = frame.filter(pl.any_horizontal(faults.values())).head(1)
+    if bad.is_empty():
+        return frame
+    row = bad.row(0, named=True)
+    fault = next(name for name, test in faults.items() if bad.select(test).item())
+    where, shape = at(location, row["line"]), " ".join(layout.fields)
+    if fault != "count":
+        kind = "a whole number" if fault in layout.whole else "a number such as 2 or 0.75"
+        raise SetupError(
+            f"{where}: the {fault} is {row[fault][:40]!r}, not {kind}. The fields are {shape}, "
+            "and ids cannot hold spaces."
+        )
+    found = sum(row[field] is not None for field in layout.fields)
+    remedy = "Ids cannot hold spaces." if row["extra"] else "Separate fields by spaces or tabs."
+    raise SetupError(
+        f"{where}: expected {len(layout.fields)} fields ({shape}), "
+        f"found {'more' if row['extra'] else found}. {remedy}"
+    )

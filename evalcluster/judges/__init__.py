@@ -1,0 +1,1 @@
+"""Rubrics, checkpoints, and one small adapter for each protocol."""

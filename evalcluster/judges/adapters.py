@@ -1,0 +1,30 @@
+"""The adapter for each provider. Retries, quotas, budget and storage live outside them."""
+
+from importlib import import_module
+from typing import Protocol
+
+from evalcluster.judges.judge import Judge
+from evalcluster.judges.replies import Fault, Reply
+
+# Named, not imported: the libraries behind them take seconds to load.
+_ADAPTERS = {
+    "openai": ("chat", "ChatAdapter"),
+    "vllm": ("chat", "ChatAdapter"),
+    "anthropic": ("messages", "MessagesAdapter"),
+    "local": ("cross_encoder", "CrossEncoderAdapter"),
+}
+
+
+class Adapter(Protocol):
+    judge: Judge
+    limits: dict[str, float]  # per minute, as the latest reply stated them
+
+    async def call(self, query: str, title: str, text: str, timeout: float) -> Reply | Fault: ...
+
+    async def close(self) -> None: ...
+
+
+def connect(judge: Judge) -> Adapter:
+    module, name = _ADAPTERS[judge.settings.provider]
+    adapter: Adapter = getattr(import_module(f"evalcluster.judges.{module}"), name)(judge)
+    return adapter

@@ -1,0 +1,90 @@
+"""Chat Completions: OpenAI, Azure, gateways and vLLM."""
+
+from typing import Any, ClassVar
+
+import openai
+
+from evalcluster.judges import models
+from evalcluster.judges.judge import Judge
+from evalcluster.judges.keys import read_key
+from evalcluster.judges.prices import Usage
+from evalcluster.judges.replies import Reply, failed, read_grade
+from evalcluster.judges.served import ServedAdapter, client_options, without_ambient_headers
+
+
+class ChatAdapter(ServedAdapter):
+    sdk = openai
+    path = "/chat/completions"
+    limit_headers: ClassVar = {
+        "x-ratelimit-limit-requests": "requests",
+        "x-ratelimit-limit-tokens": "tokens",
+        "x-ratelimit-limit-project-tokens": "tokens",
+    }
+
+    def __init__(self, judge: Judge) -> None:
+        settings, key = judge.settings, read_key(judge)
+        options: dict[str, Any] = client_options(openai) | {"api_key": key or "none"}
+        self._headers: dict[str, Any] = {}
+        if settings.base_url:
+            self._headers = without_ambient_headers(openai, "OPENAI_CUSTOM_HEADERS")
+            self._headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.Omit())
+            bearer = key and not settings.api_version
+            self._headers["Authorization"] = f"Bearer {key}" if bearer else openai.Omit()
+        client: openai.AsyncOpenAI
+        if settings.api_version and settings.base_url:
+            self._headers["api-key"] = key or "none"
+            client = openai.AsyncAzureOpenAI(
+                azure_endpoint=settings.base_url.rstrip("/").removesuffix("/openai"),
+                api_version=settings.api_version,
+                **options,
+            )
+        else:
+            client = openai.AsyncOpenAI(base_url=settings.base_url, **options)
+        super().__init__(judge, client, [key])
+
+    def headers(self) -> dict[str, Any]:
+        return self._headers
+
+    def request(self, prompt: str) -> dict[str, Any]:
+        judge, decoding = self.judge, self.judge.decoding
+        schema = {"name": "judgment", "strict": True, "schema": judge.rubric.reply_schema}
+        body: dict[str, Any] = {
+            "model": judge.model,
+            "messages": [
+                {"role": "system", "content": judge.rubric.system_prompt},
+                {"role": "user", "content": prompt},
+            ],
+            "response_format": {"type": "json_schema", "json_schema": schema},
+            "max_completion_tokens": judge.max_tokens,
+        }
+        if decoding.temperature is not None:
+            body["temperature"] = decoding.temperature
+        if decoding.effort == "none" and not judge.is_hosted:
+            body["chat_template_kwargs"] = {"enable_thinking": False}
+        elif decoding.effort:
+            body["reasoning_effort"] = decoding.effort
+        if judge.is_hosted:
+            body["store"] = False
+        if not judge.settings.base_url and models.charges_for_cache_writes(judge.pin.snapshot):
+            # No prompt is sent twice, so writing it to the cache would only add a quarter.
+            body["prompt_cache_options"] = {"mode": "explicit"}
+        return body
+
+    def read_content(self, body: Any) -> Reply:
+        choice = body["choices"][0]
+        if choice.get("finish_reason") == "length":
+            return self.cut_off()
+        if choice.get("finish_reason") == "content_filter":
+            return failed("filtered", "The provider's filter withheld the reply.")
+        if refusal := choice["message"].get("refusal"):
+            return failed("refusal", str(refusal)[:400])
+        return read_grade(choice["message"].get("content"), self.judge.rubric.top_grade)
+
+    def read_usage(self, usage: Any) -> Usage:
+        details = usage.get("prompt_tokens_details") or {}
+        return Usage(
+            int(usage["prompt_tokens"]),
+            int(usage["completion_tokens"]),
+            int(details.get("cached_tokens") or 0),
+            int(details.get("cache_write_tokens") or 0),
+        )

@@ -1,0 +1,43 @@
+"""API keys: read from the environment, sent only where the study says, and never repeated."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from evalcluster.errors import SetupError
+from evalcluster.judges.judge import Judge
+
+USUAL = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+
+
+def key_variable(judge: Judge) -> str | None:
+    """A `base_url` gets no key but the one that `api_key_env` names."""
+    settings = judge.settings
+    return settings.api_key_env or (None if settings.base_url else USUAL.get(settings.provider))
+
+
+def read_key(judge: Judge) -> str | None:
+    variable = key_variable(judge)
+    if variable is None:
+        return None
+    key = os.environ.get(variable, "").strip()
+    if not re.fullmatch(r"[!-~]*", key):
+        raise SetupError(f"{variable} holds spaces or letters that no key has. Set it again.")
+    # Anthropic's SDK also knows tokens and profiles, so its adapter has the last word.
+    if not key and (judge.settings.api_key_env or judge.settings.provider != "anthropic"):
+        raise missing_key(judge)
+    return key or None
+
+
+def missing_key(judge: Judge) -> SetupError:
+    return SetupError(
+        f"The judge {judge.name} needs a key, and {key_variable(judge)} is not set. Set it in "
+        "the environment (on a cluster, in that of every node)."
+    )
+
+
+def redacted(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        if len(secret) >= 8:  # anything shorter is a placeholder, and may be an ordinary word
+            text = text.replace(secret, "[key]").replace(secret.replace("/", r"\/"), "[key]")
+    return text

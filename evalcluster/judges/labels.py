@@ -1,0 +1,26 @@
+"""The `labels` judge: grades looked up by id in a file, on every command."""
+
+import polars as pl
+
+from evalcluster.errors import SetupError, examples
+from evalcluster.inputs.files import at, shown
+from evalcluster.inputs.labels import PAIR, read_labels
+from evalcluster.judges.judge import Judge
+
+
+def look_up(judge: Judge, location: str, pairs: pl.DataFrame) -> pl.Series:
+    """The grade of each pair; null where the file has none and `missing` is not set."""
+    labels, top = read_labels(location), judge.rubric.top_grade
+    for line, _, _, grade in labels.filter(pl.col("grade") > top).head(1).iter_rows():
+        raise SetupError(
+            f"{at(location, line)}: grade {grade:g} is off the scale of 0 to {top}. Set "
+            f'judges.{judge.name}.rubric to one that fits, such as "four-level" for 0 to 3.'
+        )
+    ours, theirs = (ids["query_id"].unique(maintain_order=True) for ids in (pairs, labels))
+    if not ours.is_in(theirs.implode()).any():
+        raise SetupError(
+            f"{shown(location)} shares no query with the pool: it has {examples(theirs)} and the "
+            f"pool has {examples(ours)}. Do they spell query ids alike?"
+        )
+    grades = pairs.select(PAIR).join(labels, on=PAIR, how="left", maintain_order="left")["grade"]
+    return grades if judge.settings.missing is None else grades.fill_null(judge.settings.missing)

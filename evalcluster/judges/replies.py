@@ -1,0 +1,84 @@
+"""What a call can come to: a reply, graded or not, or a fault."""
+
+import json
+import re
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from evalcluster.judges.prices import Usage
+
+_FENCED = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL)
+
+
+@dataclass(slots=True)
+class Reply:
+    """A grade, or with none a failure of some kind."""
+
+    grade: int | None = None
+    reasoning: str | None = None
+    score: float | None = None  # a cross-encoder's own
+    failure: str | None = None
+    message: str | None = None
+    raw: str | None = None
+    model: str | None = None
+    revision: str | None = None
+    usage: Usage | None = field(default_factory=Usage)  # None: billed, but not reported
+    cost: float | None = 0.0
+    windows: int = 1
+
+
+@dataclass(slots=True)
+class Fault:
+    """No reply.
+
+    throttled: over the quota. busy: the server is overloaded or unreachable. lost: sent, perhaps
+    billed, never answered. These three pass. The others would meet every call: `settings` is a
+    decoding setting that the model rejects, and `stop` anything else.
+    """
+
+    kind: Literal["throttled", "busy", "lost", "settings", "stop"]
+    message: str
+    retry_after: float | None = None
+
+    @property
+    def passes(self) -> bool:
+        return self.kind in ("throttled", "busy", "lost")
+
+
+def failed(kind: str, message: str, raw: str | None = None) -> Reply:
+    return Reply(failure=kind, message=message, raw=raw)
+
+
+def read_grade(content: object, top_grade: int) -> Reply:
+    """Only the `grade` field counts; digits in the reasoning never do."""
+    if not isinstance(content, str) or not content.strip():
+        return failed("empty", "The reply has no text.")
+    fenced = _FENCED.fullmatch(content)  # gateways may drop the schema
+    try:
+        answer = json.loads(fenced[1] if fenced else content, strict=False)
+        grade = answer["grade"]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return failed("malformed", "The reply is not a JSON object with a grade.")
+    if type(grade) not in (int, float) or grade not in range(top_grade + 1):
+        return failed("off-scale", f"The grade {grade!r:.20} is not one of 0 to {top_grade}.")
+    reasoning = answer.get("reasoning")
+    return Reply(int(grade), reasoning if isinstance(reasoning, str) else None)
+
+
+def merge(earlier: Reply | None, reply: Reply) -> Reply:
+    """A pair takes its best window's grade, and fails with any one of them."""
+    if earlier is None:
+        return reply
+    kept = reply
+    if earlier.grade is None:
+        kept = earlier
+    elif reply.grade is not None and earlier.model != reply.model:
+        kept = failed("snapshot", "Two snapshots answered for the windows of one document.")
+    elif reply.grade is not None and earlier.grade >= reply.grade:
+        kept = earlier
+    return replace(
+        kept,
+        usage=earlier.usage and reply.usage and earlier.usage.plus(reply.usage),
+        cost=None if earlier.cost is None or reply.cost is None else earlier.cost + reply.cost,
+        windows=earlier.windows + reply.windows,
+    )

@@ -1,0 +1,1 @@
+"""Metrics and their uncertainty: arrays in and out, no I/O."""

@@ -1,0 +1,79 @@
+"""Paired bootstrap over queries: intervals, swap probabilities and ties.
+
+Scores come as bounds, `low` and `high`, which are equal wherever no grade is missing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalcluster.stats.rankings import Floats, Ints
+
+DRAWS = 10_000
+TIED_ABOVE = 0.05
+FEWEST_QUERIES = 10
+EQUAL_WITHIN = 1e-10  # sums of the same numbers in another order differ by less
+_TAILS = (0.025, 0.975)
+
+
+def resampled_means(scores: Sequence[Floats], seed: int) -> list[Floats]:
+    """For each systems × queries matrix, its means over the same draws: systems × draws."""
+    stacked = np.concatenate(scores)
+    queries = stacked.shape[1]
+    random, step = np.random.default_rng(seed), max(1, 250_000 // queries)
+    means = np.empty((len(stacked), DRAWS))
+    for start in range(0, DRAWS, step):
+        count = min(step, DRAWS - start)
+        picks = (
+            random.integers(queries, size=(count, queries)) + queries * np.arange(count)[:, None]
+        )
+        times = np.bincount(picks.ravel(), minlength=count * queries).reshape(count, queries)
+        means[:, start : start + count] = stacked @ (times.T / queries)
+    return np.split(means, np.cumsum([len(matrix) for matrix in scores])[:-1])
+
+
+def intervals(low: Floats, high: Floats) -> Floats:
+    """The 95% percentile interval of each row: systems × 2."""
+    return np.stack([np.quantile(low, _TAILS[0], axis=1), np.quantile(high, _TAILS[1], axis=1)], 1)
+
+
+@dataclass(frozen=True)
+class Standings:
+    swaps: Floats  # [a, b]: how often b could come out above a, an equal draw counting half
+    ranks: Ints  # each system's 95% interval
+    groups: list[list[int]]  # the best first; each is a leader and all that may be tied with it
+    settled: bool  # no missing grade could change the first group
+
+
+def standings(low: Floats, high: Floats, drawn_low: Floats, drawn_high: Floats) -> Standings:
+    """`low` and `high` are systems × queries; the others are their resampled means."""
+    count = len(low)
+    most, ranks = np.empty((count, count)), np.empty((count, 2), np.int64)
+    surely_above = np.zeros((count, DRAWS), np.int32)
+    for a in range(count):
+        above = drawn_high > drawn_low[a] + EQUAL_WITHIN
+        not_below = drawn_high >= drawn_low[a] - EQUAL_WITHIN
+        above[a], not_below[a] = False, True
+        most[a] = (above.sum(axis=1) + not_below.sum(axis=1)) / (2 * DRAWS)
+        ranks[a, 1] = np.quantile(not_below.sum(axis=0), _TAILS[1], method="higher")
+        surely_above += ~not_below
+    ranks[:, 0] = 1 + np.quantile(surely_above, _TAILS[0], axis=1, method="lower")
+    if low.shape[1] < FEWEST_QUERIES:
+        return Standings(most, np.tile([1, count], (count, 1)), [list(range(count))], True)
+
+    floor, ceiling = low.mean(axis=1), high.mean(axis=1)
+
+    def leaders(among: Ints) -> Ints:
+        return np.compress(ceiling[among] >= floor[among].max() - EQUAL_WITHIN, among)
+
+    groups, left = [], np.arange(count)
+    while len(left):
+        tied = (most[np.ix_(leaders(left), left)] > TIED_ABOVE).any(axis=0)
+        tied |= np.isin(left, leaders(left))
+        groups.append(left[tied].tolist())
+        left = left[~tied]
+    least = 1 - most.T
+    surely_tied = least[np.ix_(leaders(np.arange(count)), groups[0])] > TIED_ABOVE
+    complete = (ceiling - floor)[groups[0]].max() <= EQUAL_WITHIN
+    return Standings(most, ranks, groups, bool(complete or surely_tied.all()))

@@ -1,0 +1,64 @@
+"""What the store holds under one checkpoint."""
+
+import threading
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+from evalcluster.store.store import Store
+
+KEY = ["query_hash", "doc_hash"]
+_ROW = [*KEY, "id", "job", "judged_at"]
+
+
+def winners(judgments: pl.DataFrame) -> pl.DataFrame:
+    """Of two rows for a pair, the earliest counts, then the lowest id."""
+    if judgments.select(pl.struct(KEY).hash().n_unique()).item() == judgments.height:
+        return judgments
+    return judgments.sort("judged_at", "id").unique(KEY, keep="first")
+
+
+class Ledger:
+    """Refreshing reads only the parts that are new."""
+
+    def __init__(self, store: Store, checkpoint: str) -> None:
+        self.store, self.checkpoint = store, checkpoint
+        self._readers = (
+            store.reader("judgments", checkpoint, [*_ROW, "grade"]),
+            store.reader("failures", checkpoint, [*_ROW, "kind", "message"]),
+        )
+        self._judgments, self._failures = (reader.new_rows() for reader in self._readers)
+        self._at_first = (self._judgments.height, self._failures.height)
+        self._lock = threading.Lock()
+
+    def refresh(self) -> None:
+        with self._lock:
+            self._judgments = self._judgments.vstack(self._readers[0].new_rows())
+            failures = self._failures.vstack(self._readers[1].new_rows())
+            # Compaction shows an old failure again, which must not pass for a new attempt.
+            self._failures = failures.unique("id", keep="first", maintain_order=True)
+
+    def grades(self) -> pl.DataFrame:
+        """Each judged pair's `grade`, and the `job` that gave it."""
+        return winners(self._judgments).select(*KEY, "grade", "job")
+
+    def failures(self) -> pl.DataFrame:
+        """For each failed pair: in how many `runs`, and the latest `kind` and `message`."""
+        latest = pl.col("kind", "message").last()
+        tried = pl.col("job").n_unique().alias("runs")
+        recent = pl.col("row").max() >= self._at_first[1]
+        rows = self._failures.with_row_index("row").sort("judged_at", "id")
+        return rows.group_by(KEY).agg(tried, latest, recent.alias("failed_now"))
+
+    def tried_since_opened(self, queries: Collection[str]) -> pl.DataFrame:
+        """The pairs of `queries` that some job has graded or failed since this ledger was made."""
+        tables = (self._judgments, self._failures)
+        recent = (
+            rows[start:].select(KEY) for rows, start in zip(tables, self._at_first, strict=True)
+        )
+        return pl.concat(recent).filter(pl.col("query_hash").is_in(list(queries)))
+
+    def rows(self, columns: Sequence[str]) -> pl.DataFrame:
+        """The judgments that count, read afresh with any columns."""
+        wanted = list(dict.fromkeys([*_ROW, *columns]))
+        return winners(self.store.reader("judgments", self.checkpoint, wanted).new_rows())

@@ -1,0 +1,88 @@
+"""The store: its format version, its areas, and the small JSON records in it."""
+
+import json
+import time
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evalcluster.errors import StoreError
+from evalcluster.folders import is_s3, open_folder
+from evalcluster.store.parts import DamagedError, PartReader, encode
+from evalcluster.store.schema import TABLES, TEXTS
+
+FORMAT = 1
+_TEXTS_PER_PART = 50_000
+
+
+def unique_name() -> str:
+    """Names sort by the time at which they were made."""
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    when = time.strftime("%Y%m%dT%H%M%S", time.gmtime(seconds))
+    return f"{when}{nanoseconds // 1000:06}-{uuid.uuid4().hex[:8]}"
+
+
+def area(table: str, checkpoint: str | None = None) -> str:
+    return f"{table}/checkpoint={checkpoint}" if checkpoint else table
+
+
+class Store:
+    """Opening writes nothing, and a store that does not exist yet reads as empty."""
+
+    def __init__(self, location: str) -> None:
+        self.location = location
+        self.folder = open_folder(location)
+        marker = self.read_json("format.json")
+        self._exists = marker is not None
+        if marker is not None and marker.get("version") != FORMAT:
+            raise StoreError(
+                f"{location} has store format {marker.get('version')}, and this evalcluster reads "
+                f"format {FORMAT}. Upgrade evalcluster; the store was not touched."
+            )
+
+    def prepare(self) -> None:
+        """Creates the store if it is new, and proves that it can be written."""
+        root = Path(self.location)
+        if not is_s3(self.location) and not (root.is_dir() and any(root.iterdir())):
+            self.folder.write(".gitignore", b"*\n")
+        if not self._exists:
+            self.write_json("format.json", {"version": FORMAT})
+            self._exists = True
+        probe = f"claims/probe-{unique_name()}"
+        self.folder.write(probe, b"")
+        self.folder.delete(probe)
+
+    def read_json(self, key: str) -> dict[str, Any] | None:
+        try:
+            record = json.loads(self.folder.read(key))
+        except FileNotFoundError:
+            return None
+        except ValueError:
+            record = None
+        if not isinstance(record, dict):
+            raise DamagedError(self.folder, key, "it is not a JSON object")
+        return record
+
+    def write_json(self, key: str, record: dict[str, Any]) -> None:
+        self.folder.write(key, json.dumps(record, indent=1).encode())
+
+    def latest_json(self, prefix: str) -> dict[str, Any] | None:
+        entries = self.folder.list(prefix)
+        return self.read_json(entries[-1].key) if entries else None
+
+    def reader(self, table: str, checkpoint: str | None, columns: Sequence[str]) -> PartReader:
+        return PartReader(self.folder, area(table, checkpoint), TABLES[table], columns)
+
+    def define(self, checkpoint: str, definition: dict[str, Any]) -> None:
+        key = f"checkpoints/{checkpoint}.json"
+        if self.read_json(key) is None:
+            self.write_json(key, definition)
+
+    def keep_texts(self, texts: pl.DataFrame) -> None:
+        """Adds those of `texts` (hash, title, text) that the store has never had."""
+        new = texts.join(self.reader("texts", None, ["hash"]).new_rows(), on="hash", how="anti")
+        for batch in new.unique("hash").select(TEXTS.names).iter_slices(_TEXTS_PER_PART):
+            self.folder.write(*encode("texts", batch.to_arrow().cast(TEXTS)))

@@ -1,0 +1,57 @@
+"""What the store remembers about a study: its pins, and a snapshot whenever it changes."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+import polars as pl
+
+from evalcluster.folders import Entry
+from evalcluster.store.parts import DamagedError, encode, read_part
+from evalcluster.store.store import Store, unique_name
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+class StudyRecords:
+    def __init__(self, store: Store, name: str) -> None:
+        self._store = store
+        safe = re.sub(r"[^a-z0-9_-]+", "-", name.lower())[:60]
+        self._area = f"studies/{safe}" + ("" if safe == name else f".{_digest(name)}")
+
+    def pin(self, key: Any) -> dict[str, Any] | None:
+        return self._store.read_json(f"{self._area}/pins/{_digest(key)}.json")
+
+    def keep_pin(self, key: Any, pin: dict[str, Any]) -> None:
+        self._store.write_json(f"{self._area}/pins/{_digest(key)}.json", {**pin, "asked": key})
+
+    def snapshot(self) -> dict[str, Any] | None:
+        return self._store.latest_json(f"{self._area}/snapshots")
+
+    def keep_snapshot(
+        self, pool: dict[str, Any], settings: dict[str, Any], tables: dict[str, pl.DataFrame]
+    ) -> None:
+        """`pool` describes the tables, which are written again only when it changes."""
+        latest = self.snapshot()
+        if latest and latest["pool"] == pool:
+            if latest["settings"] == settings:
+                return
+            files = latest["tables"]
+        else:
+            files = {}
+            for name, table in tables.items():
+                part = encode(f"{self._area}/tables", table.to_arrow(), name)
+                self._store.folder.write(*part)
+                files[name] = part.key
+        record = {"pool": pool, "settings": settings, "tables": files}
+        self._store.write_json(f"{self._area}/snapshots/{unique_name()}.json", record)
+
+    def table(self, snapshot: dict[str, Any], name: str) -> pl.DataFrame:
+        key = snapshot["tables"][name]
+        try:
+            return pl.DataFrame(read_part(self._store.folder, Entry(key, 0, 0)))
+        except FileNotFoundError:
+            raise DamagedError(self._store.folder, key, "it is missing") from None

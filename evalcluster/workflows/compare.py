@@ -1,0 +1,25 @@
+"""The leaderboard from the grades at hand."""
+
+import polars as pl
+
+from evalcluster.pool import Pool
+from evalcluster.results import Comparison, combined
+from evalcluster.workflows.gradebook import Gradebook
+from evalcluster.workflows.leaderboard import define, leaderboard
+
+
+def compare(book: Gradebook, pool: Pool, seed: int, job: str | None = None) -> Comparison:
+    """`job` is the one that this command ran, whose grades count as judged rather than reused."""
+    settings, judge = book.study.settings, book.judge
+    standing, metrics = book.standing(pool.pairs), settings.parsed_metrics
+    rankings, grades = pool.rankings(), standing["grade"].cast(pl.Float64).to_numpy()
+    bounds = {
+        metric: metric.bounds(rankings, grades, judge.relevant_from, judge.rubric.top_grade)
+        for metric in metrics
+    }
+    definitions = define(metrics, judge.relevant_from, pooled=True)
+    attributes = {name: system.attributes for name, system in settings.systems.items()}
+    board = leaderboard(pool, bounds, definitions, seed, attributes)
+    coverage = book.coverage(standing, pl.col("runs") > 0, job)
+    incomplete = book.unfinished(standing, board.settled)
+    return combined(Comparison, board, **coverage, incomplete=incomplete)

@@ -1,0 +1,93 @@
+"""Where each pair of a pool stands with one judge."""
+
+from typing import Any
+
+import polars as pl
+
+from evalcluster.errors import counted
+from evalcluster.judges.judge import Judge
+from evalcluster.judges.labels import look_up
+from evalcluster.pool import IDS, TEXTS, Pool
+from evalcluster.results import Failure, PoolCounts
+from evalcluster.store.ledger import Ledger
+from evalcluster.workflows.workspace import Workspace
+
+TRIES = 3  # runs in which a pair may fail before it takes --retry-failed
+_LISTED = 20
+
+_UNGRADED = pl.col("grade").is_null()
+
+
+class Gradebook:
+    def __init__(self, study: Workspace, judge: Judge) -> None:
+        self.study = study
+        self.is_labels = judge.settings.provider == "labels"
+        self.use(judge)
+
+    def use(self, judge: Judge) -> None:
+        """Takes the judge as newly pinned."""
+        known = getattr(self, "ledger", None)
+        self.judge = judge
+        if not self.is_labels and not (known and known.checkpoint == judge.checkpoint.name):
+            self.ledger = Ledger(self.study.store, judge.checkpoint.name)
+
+    def pool(self) -> Pool:
+        return self.study.pool if self.is_labels else self.study.hashed_pool()
+
+    def standing(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Adds `grade` and its `job`; whether the text is a `repeat`; and what has failed."""
+        if self.is_labels:
+            path = self.judge.settings.path or ""
+            return pairs.with_columns(
+                grade=look_up(self.judge, self.study.locate(path), pairs)
+            ).with_columns(
+                job=pl.lit(None, pl.String),
+                repeat=False,
+                runs=pl.lit(1),
+                failed_now=True,
+                kind=pl.lit("unlabelled"),
+                message=pl.lit(f"Not in {path}."),
+            )
+        return (
+            pairs.with_columns(repeat=~pl.struct(TEXTS).is_first_distinct())
+            .join(self.ledger.grades(), on=TEXTS, how="left", maintain_order="left")
+            .join(self.ledger.failures(), on=TEXTS, how="left", maintain_order="left")
+            .with_columns(pl.col("runs").fill_null(0), pl.col("failed_now").fill_null(False))
+        )
+
+    def coverage(self, standing: pl.DataFrame, failed: pl.Expr, job: str | None) -> dict[str, Any]:
+        """The fields of `Coverage`. Of the ungraded pairs, `failed` says which count as such."""
+        failed = _UNGRADED & failed
+        judged = ~_UNGRADED & (self.is_labels or pl.col("job").eq_missing(job) & ~pl.col("repeat"))
+        pending = _UNGRADED & ~failed & ~pl.col("repeat")
+        counts = standing.select(judged=judged.sum(), failed=failed.sum(), pending=pending.sum())
+        reused = standing.height - sum(counts.row(0))
+        listed = standing.filter(failed).head(_LISTED).select(*IDS, "kind", "message", "runs")
+        named = not self.is_labels and self.judge.pinned
+        return {
+            "judge": self.judge.name,
+            "checkpoint": self.judge.checkpoint.name if named else None,
+            "pool": PoolCounts(standing.height, reused, *counts.row(0)),
+            "failures": [Failure(*row) for row in listed.iter_rows()],
+        }
+
+    def unfinished(self, standing: pl.DataFrame, settled: bool = True) -> str | None:
+        """Why the result is incomplete, if it is, and the remedy."""
+        ungraded = standing.filter(_UNGRADED)
+        lack = f"{counted(ungraded.height, 'pair has', 'pairs have')} no grade"
+        if self.is_labels and ungraded.height:
+            return f"{lack}. Add labels, or set judges.{self.judge.name}.missing = 0."
+        if ungraded.filter(pl.col("runs") < TRIES).height:
+            return f"{lack}. `evalcluster run` judges only those."
+        if not settled:
+            return (
+                f"{lack} after {TRIES} runs, and that could change which systems are best. "
+                "`evalcluster run --retry-failed` tries again."
+            )
+        return None
+
+
+def to_buy(retry_failed: bool) -> pl.Expr:
+    """The delta, within a standing: each text once."""
+    tried_out = pl.col("failed_now") | (pl.col("runs") >= TRIES) & (not retry_failed)
+    return _UNGRADED & ~pl.col("repeat") & ~tried_out

@@ -1,0 +1,113 @@
+"""The one way to get grades: make sure that these pairs are judged by this judge."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import polars as pl
+
+from evalcluster.cluster.dispatcher import RejectedSettings
+from evalcluster.cluster.job import Job, Order
+from evalcluster.cluster.tally import Tally
+from evalcluster.errors import StoreError
+from evalcluster.judges import estimate, models
+from evalcluster.judges.judge import Judge, Pin
+from evalcluster.store.store import area
+from evalcluster.workflows.gradebook import Gradebook, to_buy
+
+_FEWEST_TIMED_CALLS = 200
+
+
+def ensure_judged(
+    job: Job,
+    wanted: Mapping[Gradebook, pl.DataFrame],
+    tallies: Mapping[Gradebook, Tally],
+    retry_failed: bool,
+    repinned: Callable[[Gradebook], None],
+) -> None:
+    """Buys what the store lacks. The tallies say what was spent and whether a judge stopped early.
+
+    `repinned` is told when a name turns out to mean another model, before more is spent on it.
+    """
+
+    def order(book: Gradebook) -> Order:
+        delta, tally = _delta(book, wanted[book], retry_failed), tallies[book]
+        tally.total = tally.done + delta.height
+        return Order(book.judge, delta, book.ledger, tally)
+
+    for book in wanted:
+        if not book.judge.pinned:
+            price = book.judge.price
+            _pin(job, book, order)
+            if book.judge.price != price:
+                repinned(book)
+    orders = [order(book) for book in wanted if book.judge.pinned and not tallies[book].error]
+    began = time.monotonic()
+    job.judge([order for order in orders if order.delta.height])
+    _keep_speeds(job, orders, time.monotonic() - began)
+    for order_ in orders:
+        order_.ledger.refresh()
+
+
+def _delta(book: Gradebook, pairs: pl.DataFrame, retry_failed: bool) -> pl.DataFrame:
+    texts = book.study.texts
+    delta = book.standing(pairs).filter(to_buy(retry_failed))
+    return (
+        estimate.with_estimates(delta, texts.queries, texts.documents, book.judge)
+        .join(texts.queries.select(query_hash="hash", query="text"), on="query_hash")
+        .join(texts.documents.rename({"hash": "doc_hash"}), on="doc_hash")
+        .with_columns(failed_before=pl.col("runs") > 0)
+        .sort(pl.col("query_id").min().over("query_hash"), "failed_before", "doc_id")
+    )
+
+
+def _pin(job: Job, book: Gradebook, order: Callable[[Gradebook], Order]) -> None:
+    """Learns the snapshot from the first real judgment, so that pinning costs no extra call."""
+    judge, first = book.judge, order(book)
+    tally = first.tally
+    if first.delta.height:
+        job.judge([first])
+        if isinstance(tally.error, RejectedSettings) and _decoding_is_a_guess(judge):
+            # A deployment's name says nothing of its model, which may reject any temperature.
+            tally.error = None
+            book.use(judge.with_pin(replace(judge.pin, decoding=models.Decoding()), pinned=False))
+            job.judge([order(book)])
+        book.ledger.refresh()
+    replied = tally.replied
+    if replied is None:
+        # Another job may have judged them all meanwhile, under the very name that was asked for.
+        if tally.error or tally.stopped or not book.ledger.grades().height:
+            return
+        replied = judge.pin
+    if replied.snapshot != judge.pin.snapshot and _names_its_snapshot(judge):
+        tally.error = judge.changed_to(replied)
+        return
+    if judge.settings.revision and replied.revision != judge.pin.revision and _is_folder(judge):
+        tally.error = judge.changed_to(replied)
+        return
+    known = judge.is_hosted and models.known_decoding(replied.snapshot)
+    pin = Pin(replied.snapshot, replied.revision, known or replied.decoding)
+    book.study.records.keep_pin(judge.pin_key, pin.to_json())
+    book.use(judge.with_pin(pin))
+
+
+def _decoding_is_a_guess(judge: Judge) -> bool:
+    return judge.is_hosted and models.known_decoding(judge.pin.snapshot) is None
+
+
+def _names_its_snapshot(judge: Judge) -> bool:
+    return bool(judge.settings.snapshot) or (judge.is_hosted and models.is_dated(judge.model))
+
+
+def _is_folder(judge: Judge) -> bool:
+    return judge.model != judge.settings.model
+
+
+def _keep_speeds(job: Job, orders: Sequence[Order], seconds: float) -> None:
+    """For the next plan's time estimate."""
+    for order in orders:
+        if order.tally.calls >= _FEWEST_TIMED_CALLS and order.judge.settings.mode == "online":
+            key = f"{area('jobs', order.ledger.checkpoint)}/{job.id}.json"
+            with suppress(StoreError):
+                order.ledger.store.write_json(key, {"calls": order.tally.calls, "seconds": seconds})

@@ -1,0 +1,39 @@
+"""Metrics from plain files, as trec_eval -c gives them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from evalcluster.errors import SetupError
+from evalcluster.inputs.files import find, locate
+from evalcluster.inputs.labels import read_labels
+from evalcluster.inputs.runs import name_systems
+from evalcluster.pool import IDS, build_pool
+from evalcluster.results import Leaderboard
+from evalcluster.stats.metrics import parse_metric
+from evalcluster.workflows.leaderboard import define, leaderboard
+
+
+def score(
+    qrels: str, runs: Sequence[str], metric_names: Sequence[str], seed: int, per_query: bool
+) -> Leaderboard:
+    if not runs or not metric_names:
+        raise SetupError("Give at least one run and one metric.")
+    here = Path.cwd()
+    metrics = list(dict.fromkeys(map(parse_metric, metric_names)))
+    cutoffs = {metric.cutoff for metric in metrics if metric.cutoff}
+    depth = max(cutoffs) if all(metric.cutoff for metric in metrics) else None
+    systems = name_systems(file for run in runs for file in find(here, run))
+    source = locate(here, qrels)
+    labels = read_labels(source).drop("line")
+    queries = labels["query_id"].unique(maintain_order=True).to_list()
+    pool = build_pool(systems, queries, source, depth, cutoffs)
+
+    # Labels that no system retrieved still count towards recall and the ideal ranking.
+    retrieved = pool.pairs.join(labels, on=IDS, how="left", maintain_order="left")
+    others = labels.filter(pl.col("grade") >= 0).join(pool.pairs, on=IDS, how="anti")
+    pairs = pl.concat([retrieved, others])
+    rankings, grades = pool.rankings(pairs), pairs["grade"].to_numpy()
+    bounds = {metric: metric.bounds(rankings, grades, 1, None) for metric in metrics}
+    return leaderboard(pool, bounds, define(metrics, 1, pooled=False), seed, per_query=per_query)

@@ -1,0 +1,171 @@
+"""A study as one command sees it: its settings, inputs, judges and store, each read once."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evalcluster.errors import SetupError, counted, examples, suggest
+from evalcluster.inputs.files import MissingFileError, find, fingerprint, locate, shown
+from evalcluster.inputs.runs import name_systems
+from evalcluster.inputs.texts import read_documents, read_queries
+from evalcluster.judges.judge import Judge, Pin, make_judge
+from evalcluster.pool import Pool, build_pool
+from evalcluster.store.store import Store
+from evalcluster.store.studies import StudyRecords
+from evalcluster.study import StudySettings, read_toml
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A pool with its hashes, and the text (hash, title, text) behind each."""
+
+    pool: Pool
+    queries: pl.DataFrame
+    documents: pl.DataFrame
+
+
+class Workspace:
+    def __init__(self, path: Path) -> None:
+        self.path, self.base = path, path.parent
+        self.settings = read_toml(str(path), StudySettings)
+        self.name = self.settings.name or self.base.name
+
+    def locate(self, path: str) -> str:
+        return locate(self.base, path)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.locate(self.settings.store))
+
+    @cached_property
+    def records(self) -> StudyRecords:
+        return StudyRecords(self.store, self.name)
+
+    def judge(self, name: str | None) -> Judge:
+        judges = self.settings.judges
+        name = name or self.settings.judge or (next(iter(judges)) if len(judges) == 1 else None)
+        if name is None:
+            raise self._error(f'has several judges. Give --judge, or set judge = "{min(judges)}".')
+        if name not in judges:
+            raise self._error(f"has no judge {name}. {suggest(name, judges)}")
+        judge = make_judge(name, judges[name], self.base)
+        saved = None if judge.settings.provider == "labels" else self.records.pin(judge.pin_key)
+        return judge.with_pin(Pin.from_json(saved)) if saved else judge
+
+    @cached_property
+    def runs(self) -> dict[str, str]:
+        """Each system's run file."""
+        systems = self.settings.systems
+        own = {name: self.locate(system.run) for name, system in systems.items() if system.run}
+        listed = (file for pattern in self.settings.runs for file in find(self.base, pattern))
+        runs = name_systems(file for file in listed if file not in own.values())
+        for name in sorted(runs.keys() & own.keys()):
+            raise self._error(
+                f"names both {shown(runs[name])} and {shown(own[name])} as {name}. Rename one."
+            )
+        runs |= own
+        for name in sorted(systems.keys() - runs.keys()):
+            raise self._error(f"has no run for [systems.{name}]. {suggest(name, runs)}")
+        return runs
+
+    @cached_property
+    def _queries(self) -> pl.DataFrame | None:
+        return read_queries(self.locate(self.settings.queries)) if self.settings.queries else None
+
+    @cached_property
+    def pool(self) -> Pool:
+        """By ids alone, which is all that a `labels` judge needs."""
+        settings = self.settings
+        ids = None if self._queries is None else self._queries["id"].to_list()
+        source = self.locate(settings.queries or "")
+        return build_pool(self.runs, ids, source, settings.pool_depth, settings.cutoffs)
+
+    @cached_property
+    def texts(self) -> Texts:
+        if self._queries is None or self.settings.corpus is None:
+            key = "queries" if self._queries is None else "corpus"
+            raise self._error(f'needs {key} = "FILE": a model judges text, not ids.')
+        pool, corpus = self.pool, self.locate(self.settings.corpus)
+        wanted = set(pool.pairs["doc_id"].unique())
+        documents = read_documents(corpus, wanted)
+        if documents.height < len(wanted):
+            absent = sorted(wanted.difference(documents["id"]))
+            raise SetupError(
+                f"{counted(len(absent), 'pooled document is', 'pooled documents are')} not in "
+                f"{shown(corpus)} ({examples(absent)}). "
+                f"Was {examples(pool.systems_with(absent))} made from another corpus?"
+            )
+        pairs = pool.pairs
+        for side, texts in (("query", self._queries), ("doc", documents)):
+            hashes = texts.select(**{f"{side}_id": "id", f"{side}_hash": "hash"})
+            pairs = pairs.join(hashes, on=f"{side}_id", maintain_order="left")
+        distinct = (texts.drop("id").unique("hash") for texts in (self._queries, documents))
+        return Texts(replace(pool, pairs=pairs), *distinct)
+
+    def remember(self) -> None:
+        """Puts the pooled texts and a snapshot of the study in the store."""
+        pool, settings = self.texts.pool, self.settings
+        self.store.prepare()
+        self.store.keep_texts(pl.concat([self.texts.queries, self.texts.documents]))
+        described = {
+            "systems": pool.systems,
+            "queries": pool.queries,
+            "notes": pool.notes,
+            "recipe": self._recipe,
+            "inputs": {name: fingerprint(file) for name, file in self._inputs(self.runs).items()},
+        }
+        tables = {"pairs": pool.pairs, "ranks": pool.ranks}
+        self.records.keep_snapshot(described, settings.model_dump(exclude_unset=True), tables)
+
+    def hashed_pool(self) -> Pool:
+        """From the files; or, where they are absent, from the snapshot made of them."""
+        try:
+            return self.texts.pool
+        except MissingFileError:
+            snapshot = self.records.snapshot()
+            if snapshot is None or not self._is_described_by(snapshot["pool"]):
+                raise
+        saved = snapshot["pool"]
+        note = "Input files are absent, so this is the study as the store saw it at its last run."
+        pairs, ranks = (self.records.table(snapshot, name) for name in ("pairs", "ranks"))
+        return Pool(saved["systems"], saved["queries"], pairs, ranks, [*saved["notes"], note])
+
+    def _is_described_by(self, saved: dict[str, Any]) -> bool:
+        runs: dict[str, str] = {}
+        with suppress(MissingFileError):
+            runs = self.runs
+        if saved["recipe"] != self._recipe or (runs and sorted(runs) != saved["systems"]):
+            return False
+        for name, file in self._inputs(runs).items():
+            with suppress(MissingFileError):
+                if fingerprint(file) != saved["inputs"][name]:
+                    return False
+        return True
+
+    @property
+    def _recipe(self) -> dict[str, Any]:
+        """The settings that decide the pool."""
+        own = {name: system.run for name, system in self.settings.systems.items() if system.run}
+        paths = self.settings.model_dump(include={"queries", "corpus", "runs"})
+        return {**paths, "systems": own, "depth": self.settings.pool_depth}
+
+    def _inputs(self, runs: dict[str, str]) -> dict[str, str]:
+        texts = {"queries": self.settings.queries, "corpus": self.settings.corpus}
+        files = {name: self.locate(path) for name, path in texts.items() if path}
+        return files | {f"runs/{name}": file for name, file in runs.items()}
+
+    def files(self) -> list[str]:
+        """What the study reads, and so what no command may overwrite."""
+        runs: dict[str, str] = {}
+        with suppress(MissingFileError):
+            runs = self.runs
+        judges = self.settings.judges.values()
+        others = [self.locate(path) for j in judges for path in (j.path, j.rubric) if path]
+        return [str(self.path), *self._inputs(runs).values(), *others]
+
+    def _error(self, problem: str) -> SetupError:
+        return SetupError(f"{shown(str(self.path))} {problem}")
