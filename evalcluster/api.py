@@ -13,6 +13,7 @@ from evalcluster.results import Comparison, Demo, Export, Leaderboard, NewStudy,
 if TYPE_CHECKING:
     from evalcluster.report.terminal import Terminal
     from evalcluster.workflows.gradebook import Gradebook
+    from evalcluster.workflows.upkeep import StoreCommands
     from evalcluster.workflows.workspace import Workspace
 
 AnyPath = str | os.PathLike[str]
@@ -46,18 +47,23 @@ class Study:
         seed: int = 0,
         yes: bool = False,
         retry_failed: bool = False,
+        wait: bool = True,
         progress: "bool | Terminal" = True,
     ) -> Run:
-        """Judges the delta with one judge or several, and returns the leaderboard."""
+        """Judges the delta with one judge or several, and returns the leaderboard.
+
+        With `wait=False`, it submits batches and returns; a later call collects them.
+        """
+        from evalcluster.cluster.job import JobOptions
         from evalcluster.report.progress import Display
-        from evalcluster.workflows.run import Options, run
+        from evalcluster.workflows.run import run
 
         if workers is not None and not 1 <= workers <= MOST_WORKERS:
             raise SetupError(f"--workers takes a number from 1 to {MOST_WORKERS}.")
-        options = Options(ray, workers, _checked(seed), yes, retry_failed)
+        options = JobOptions(ray, workers, retry_failed, wait)
         judges = [judge] if isinstance(judge, str) else judge
         with closing(Display(_terminal(progress))) as display:
-            return run(self._open(), judges or [None], options, display)
+            return run(self._open(), judges or [None], options, display, _checked(seed), yes)
 
     def compare(self, *, judge: str | None = None, seed: int = 0) -> Comparison:
         """The leaderboard from the judgments in the store. Calls no judge."""
@@ -73,6 +79,13 @@ class Study:
         from evalcluster.workflows.export import export
 
         return export(self._gradebook(judge), os.fspath(output), format)
+
+    @property
+    def store(self) -> "StoreCommands":
+        """Status, failures, verify, compact and forget."""
+        from evalcluster.workflows.upkeep import StoreCommands
+
+        return StoreCommands(self._open())
 
     @staticmethod
     def score(

@@ -37,7 +37,7 @@ class Failure:
     query_id: str
     doc_id: str
     kind: str
-    message: str
+    message: str | None  # None once the document is forgotten
     runs: int
 
 
@@ -131,6 +131,60 @@ class NewStudy(Result):
 class Demo(Run):
     study: str
     first: Run  # before the last system was added
+
+
+@dataclass(frozen=True)
+class CheckpointStatus:
+    checkpoint: str
+    judgments: int
+    failed: int  # pairs that have failures and no grade
+    cost_usd: float  # failures included
+    open_batches: int
+    parts: int
+    bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoreStatus(Result):
+    store: str
+    checkpoints: list[CheckpointStatus]
+    cost_usd: float
+
+
+@dataclass(frozen=True)
+class StoredFailure(Failure):
+    checkpoint: str
+    raw: str | None
+    cost_usd: float  # of all its attempts
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailureList(Result):
+    failures: list[StoredFailure]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification(Result):
+    files: int
+    damaged: dict[str, str]  # each file, with what is wrong
+    set_aside: bool
+    error: str | None
+
+    @property
+    def exit_status(self) -> int:
+        return BAD_INPUT if self.error else DONE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compaction(Result):
+    merged: int
+    written: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forgetting(Result):
+    documents: int
+    rows: int  # that lost text
 
 
 R = TypeVar("R", bound=Result)

@@ -47,8 +47,8 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     common = _common()
 
-    def command(name: str, summary: str) -> Any:
-        own = commands.add_parser(
+    def command(name: str, summary: str, group: Any = commands) -> Any:
+        own = group.add_parser(
             name, help=summary, description=summary, epilog=_EXIT, parents=[common]
         )
         return own.add_argument
@@ -70,6 +70,7 @@ def build_parser() -> argparse.ArgumentParser:
     ):
         add = command(name, summary)
         add("--retry-failed", action="store_true", help="also pairs that failed in three runs")
+    add("--no-wait", action="store_true", help="submit batches and leave; run again to collect")
 
     command("compare", "Print the leaderboard from the store alone.")
 
@@ -82,4 +83,16 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("export", "Write the pool's judgments to a file.")
     add("--output", "-o", metavar="FILE", required=True)
     add("--format", choices=["trec", "parquet"], help="default: by the ending of FILE")
+
+    summary = "Look after the store: status, failures, verify, compact, forget."
+    store = commands.add_parser("store", help=summary, description=summary)
+    actions = store.add_subparsers(dest="action", metavar="ACTION", required=True)
+    command("status", "Show each checkpoint's counts and spend.", actions)
+    command("failures", "List the pairs that failed, and why.", actions)
+    add = command("verify", "Read every file, and name the damaged ones.", actions)
+    add("--set-aside", action="store_true", help="move them away, so that the store opens again")
+    command("compact", "Merge small parts.", actions)
+    add = command("forget", "Remove documents' text, reasoning and raw replies.", actions)
+    add("documents", metavar="DOC_ID", nargs="+")
+    add("--all-studies", action="store_true", help="also what other studies have under these ids")
     return parser

@@ -3,7 +3,7 @@ import os
 import signal
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
@@ -74,6 +74,7 @@ def _call(a: Namespace, terminal: "Terminal") -> Result:
             seed=a.seed,
             yes=a.yes,
             retry_failed=a.retry_failed,
+            wait=not a.no_wait,
             progress=terminal,
         )
     judge, *more = a.judge or [None]
@@ -83,4 +84,13 @@ def _call(a: Namespace, terminal: "Terminal") -> Result:
         return study.plan(judge=judge, retry_failed=a.retry_failed)
     if a.command == "compare":
         return study.compare(judge=judge, seed=a.seed)
-    return study.export(a.output, judge=judge, format=a.format)
+    if a.command == "export":
+        return study.export(a.output, judge=judge, format=a.format)
+    actions: dict[str, Callable[[], Result]] = {
+        "status": lambda: study.store.status(),
+        "failures": lambda: study.store.failures(judge=judge),
+        "verify": lambda: study.store.verify(set_aside=a.set_aside),
+        "compact": lambda: study.store.compact(),
+        "forget": lambda: study.store.forget(a.documents, all_studies=a.all_studies),
+    }
+    return actions[a.action]()

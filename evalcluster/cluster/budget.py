@@ -12,12 +12,20 @@ class Budget:
         self._reserved = 0.0
         self._open = 0
 
+    @property
+    def is_unsettled(self) -> bool:
+        return self._reserved > 0
+
+    @property
+    def reached(self) -> str:
+        return f"The budget of ${self.cap:g} allows no more; a new command may spend it again."
+
     def allows(self, worst: float) -> bool:
         return worst == 0 or self._gone + self._reserved + worst <= self.cap
 
     def could_allow(self, worst: float) -> bool:
         """Whether waiting for the open calls to settle might make room."""
-        return self.allows(worst) or (self._open > 0 and self._gone + worst <= self.cap)
+        return self.allows(worst) or (self.is_unsettled and self._gone + worst <= self.cap)
 
     def reserve(self, worst: float) -> None:
         self._reserved += worst

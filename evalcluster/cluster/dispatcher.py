@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from evalcluster.cluster.budget import Budget
 from evalcluster.cluster.exchange import Call, Outcome, Report
-from evalcluster.cluster.quota import Demand, Quota
+from evalcluster.cluster.pace import Demand
+from evalcluster.cluster.quota import Quota
 from evalcluster.cluster.retries import Retries
 from evalcluster.cluster.supply import Supply
 from evalcluster.cluster.tally import Breaker, Tally
@@ -24,6 +25,7 @@ class Sent(NamedTuple):
     task: Task
     demand: Demand
     worst: float
+    at: float = 0.0
 
 
 @dataclass(eq=False)
@@ -90,14 +92,14 @@ class Dispatcher:
                 break
             if not self._budget.allows(sent.worst):
                 if not self._budget.could_allow(sent.worst):
-                    self.stop(f"The budget of ${self._budget.cap:g} allows no further call.")
+                    self.stop(self._budget.reached)
                 break
             self._budget.reserve(sent.worst)
             quota.pace.charge(sent.demand)
-            quota.room.in_flight += 1
+            quota.room.take(now)
             self._in_flight += 1
             number, self._next = next(self._numbers), None
-            hand.in_flight[number] = sent
+            hand.in_flight[number] = sent._replace(at=now)
             calls.append(sent.task.call(number, Retries.is_last_try(sent.task)))
         return calls
 
@@ -143,7 +145,7 @@ class Dispatcher:
     def _account(self, sent: Sent, outcome: Outcome, now: float) -> None:
         fault = outcome.fault
         self._release(sent, 0.0 if fault and fault.kind != "lost" else outcome.cost)
-        self.quota.record(fault, outcome.seconds, now)
+        self.quota.record(fault, sent.at, now)
         self.tally.calls += 1
         if fault is None:
             self._retries.answers += 1
@@ -195,7 +197,7 @@ class Dispatcher:
     def _check_pin(self, replied: Pin) -> None:
         if not self.judge.pinned:
             self.tally.replied = replied
-            self.stop(None)
+            self.stop(None, finish_windows=True)
         elif replied != self.judge.pin:
             self.stop(self.judge.changed_to(replied))
 

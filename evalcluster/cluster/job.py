@@ -8,23 +8,22 @@ from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, Self
-
-import polars as pl
+from typing import TYPE_CHECKING, Any, Self
 
 from evalcluster.cluster.budget import Budget
 from evalcluster.cluster.dispatcher import Dispatcher
 from evalcluster.cluster.exchange import WorkerLike
+from evalcluster.cluster.order import Order
 from evalcluster.cluster.quota import Quota
 from evalcluster.cluster.ray_session import Environment, ray_session
 from evalcluster.cluster.shift import Shift
 from evalcluster.cluster.supply import Supply
-from evalcluster.cluster.tally import Tally
 from evalcluster.cluster.worker import Worker
-from evalcluster.judges.judge import Judge
 from evalcluster.judges.keys import key_variable
-from evalcluster.store.ledger import Ledger
 from evalcluster.store.store import unique_name
+
+if TYPE_CHECKING:
+    from evalcluster.cluster.batch_shift import BatchShift
 
 # Below this, one worker in process is done before Ray's start-up could pay for itself.
 _RAY_FROM_CALLS = 50_000
@@ -32,24 +31,20 @@ _RAY_FROM_CORES = 4
 
 
 @dataclass(frozen=True)
-class Order:
-    """Pairs for one judge."""
-
-    judge: Judge
-    delta: pl.DataFrame
-    ledger: Ledger
-    tally: Tally
+class JobOptions:
+    ray: str | None = None
+    workers: int | None = None
+    retry_failed: bool = False
+    wait: bool = True  # for open batches
 
 
 class Job:
     """Its loop has its own thread, so callers may be in a notebook's running loop."""
 
-    def __init__(
-        self, budget: float | None, ray: str | None, workers: int | None, tick: Callable[[], None]
-    ) -> None:
+    def __init__(self, budget: float | None, options: JobOptions, tick: Callable[[], None]) -> None:
         self.id = unique_name()
         self.interrupts = 0
-        self._budget, self._ray, self._workers, self._tick = Budget(budget), ray, workers, tick
+        self.options, self._budget, self._tick = options, Budget(budget), tick
         self._crews: dict[str, Sequence[WorkerLike]] = {}
         self._quotas: dict[Any, Quota] = {}
         self._ray_environment: Environment | None = None
@@ -74,15 +69,28 @@ class Job:
     def judge(self, orders: Sequence[Order]) -> None:
         """Works on all orders at once until each is done or stopped; their tallies say which."""
         for order in orders:
-            if order.judge.name not in self._crews:
+            if _is_online(order) and order.judge.name not in self._crews:
                 self._crews[order.judge.name] = self._hire(order)
         self._wait(self._work(orders))
 
     async def _work(self, orders: Sequence[Order]) -> None:
-        shifts = [self._shift(order) for order in orders]
-        running = asyncio.gather(*(shift.run() for shift in shifts))
+        await asyncio.gather(*map(self._fill, orders))
+
+    async def _fill(self, order: Order) -> None:
+        online = _is_online(order)
+        if not online or (
+            order.ledger.has_batches and order.judge.is_hosted and order.judge.pinned
+        ):
+            from evalcluster.cluster.batch_shift import BatchShift
+
+            await self._see_through(BatchShift(order, self._budget, self.id, self.options.wait))
+        if online and not order.tally.error:
+            await self._see_through(self._shift(order))
+
+    async def _see_through(self, shift: "Shift | BatchShift") -> None:
+        running = asyncio.create_task(shift.run())
         while not running.done():
-            for shift in shifts if self.interrupts else ():
+            if self.interrupts:
                 shift.interrupt(abandon=self.interrupts > 1)
             await asyncio.wait([running], timeout=0.05)
         running.result()
@@ -100,13 +108,14 @@ class Job:
     def _hire(self, order: Order) -> Sequence[WorkerLike]:
         store = order.ledger.store.location
         large = order.tally.total >= _RAY_FROM_CALLS and (os.cpu_count() or 1) >= _RAY_FROM_CORES
-        if not self._ray and not (self._workers > 1 if self._workers else large):
+        ray, workers = self.options.ray, self.options.workers
+        if not ray and not (workers > 1 if workers else large):
             return [Worker(store, self.id)]
         if self._ray_environment is None:
-            self._ray_environment = self._stack.enter_context(ray_session(self._ray or "local"))
+            self._ray_environment = self._stack.enter_context(ray_session(ray or "local"))
         from evalcluster.cluster.actors import hire
 
-        return hire(order.judge, self._workers, store, self.id, self._ray_environment)
+        return hire(order.judge, workers, store, self.id, self._ray_environment)
 
     def _wait(self, work: Coroutine[Any, Any, None]) -> None:
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -130,3 +139,8 @@ class Job:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
+
+
+def _is_online(order: Order) -> bool:
+    """A name is always resolved online: a batch could take a day to say what it means."""
+    return order.judge.settings.mode == "online" or not order.judge.pinned

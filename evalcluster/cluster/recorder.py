@@ -34,12 +34,14 @@ class Recorder:
         self._defined: set[str] = set()
         self._parts: list[Part] = []
 
-    def add(self, checkpoint: Checkpoint, pair: Pair, reply: Reply) -> None:
+    def add(
+        self, checkpoint: Checkpoint, pair: Pair, reply: Reply, row_id: str | None = None
+    ) -> None:
         usage = reply.usage
         self._checkpoints[checkpoint.name] = checkpoint
         self._rows["failures" if reply.grade is None else "judgments", checkpoint.name].append(
             {
-                "id": next(self._ids),
+                "id": row_id or next(self._ids),
                 **pair._asdict(),
                 "grade": reply.grade,
                 "score": reply.score,

@@ -47,9 +47,9 @@ class Supply:
             self._ready.rotate(-1)
 
     async def tried(self, queries: Collection[str]) -> pl.DataFrame:
-        """Which pairs of these queries have reached the store since the job began."""
+        """Which pairs of these queries are in the store by now, or in an open batch."""
         await asyncio.to_thread(self._ledger.refresh)
-        return self._ledger.tried_since_opened(queries)
+        return self._ledger.spoken_for(queries)
 
     async def restock(self, wanted: int) -> None:
         """Keeps the claims alive, and claims more when under half of `wanted` pairs are left."""

@@ -1,9 +1,10 @@
 """A pair on its way to a grade, and what each of its calls asks of the quota and the budget."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from evalcluster.cluster.exchange import Call, Pair
-from evalcluster.cluster.quota import Demand
+from evalcluster.cluster.pace import Demand
 from evalcluster.judges import estimate, windows
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.prices import Usage
@@ -28,7 +29,7 @@ class Task:
     answers_seen: int = 0  # how many calls the job had had answered at its last fault
 
     @classmethod
-    def of(cls, row: tuple, judge: Judge) -> "Task":  # type: ignore[type-arg]
+    def of(cls, row: tuple[Any, ...], judge: Judge) -> "Task":
         query, title, text, tokens, calls, failed_before = row[4:]
         texts = (
             [text[span] for span in windows.spans(len(text), judge.window)] if calls > 1 else [text]
@@ -68,7 +69,10 @@ class Meter:
             "input_tokens": taken,
             "output_tokens": self._output,
         }
-        return demand, estimate.worst_cost(judge, self._fixed_bytes + len(prompt.encode()))
+        return demand, self.worst(prompt)
+
+    def worst(self, prompt: str) -> float:
+        return estimate.worst_cost(self._judge, self._fixed_bytes + len(prompt.encode()))
 
     def correct(self, task: Task, demand: Demand, usage: Usage) -> Demand:
         """How much more a call took than it was charged."""

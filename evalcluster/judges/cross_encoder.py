@@ -5,7 +5,6 @@ import hashlib
 import math
 import os
 from bisect import bisect_right
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -77,12 +76,12 @@ class CrossEncoderAdapter:
         most = 512 if self._device == "cuda" else 64
         while batch := self._waiting[:most]:
             del self._waiting[:most]
-            results: Sequence[Reply | Fault]
+            results: list[Reply | Fault] = []
             try:
-                results = await asyncio.to_thread(self._grade, [pair[:2] for pair in batch])
+                results += await asyncio.to_thread(self._grade, [pair[:2] for pair in batch])
             except (RuntimeError, IndexError, ValueError) as error:
                 message = f"{self.judge.model} failed on {self._device}: {str(error)[:300]}"
-                results = [Fault("stop", message)] * len(batch)
+                results += [Fault("stop", message)] * len(batch)
             for (_, _, future), result in zip(batch, results, strict=True):
                 if not future.done():
                     future.set_result(result)

@@ -1,8 +1,7 @@
-"""API keys: read from the environment, sent only where the study says, and never repeated."""
+"""API keys: read from the environment, and sent only where the study says."""
 
 import os
 import re
-from collections.abc import Iterable
 
 from evalcluster.errors import SetupError
 from evalcluster.judges.judge import Judge
@@ -34,10 +33,3 @@ def missing_key(judge: Judge) -> SetupError:
         f"The judge {judge.name} needs a key, and {key_variable(judge)} is not set. Set it in "
         "the environment (on a cluster, in that of every node)."
     )
-
-
-def redacted(text: str, secrets: Iterable[str]) -> str:
-    for secret in secrets:
-        if len(secret) >= 8:  # anything shorter is a placeholder, and may be an ordinary word
-            text = text.replace(secret, "[key]").replace(secret.replace("/", r"\/"), "[key]")
-    return text

@@ -57,8 +57,9 @@ def without_vendor(model: str) -> str:
     return re.sub(r"^(openai|azure|anthropic)/", "", model)
 
 
-def is_dated(model: str) -> bool:
-    return re.search(f"{_DATE}$", model) is not None
+def is_snapshot(model: str) -> bool:
+    """A dated name; or Claude's from 4.6, which are fixed without a date."""
+    return re.fullmatch(rf".*{_DATE}|claude-[a-z]+-(4-[6-9]|[5-9](-\d)?)", model) is not None
 
 
 def _matches(pattern: str, model: str) -> bool:

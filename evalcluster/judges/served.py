@@ -17,7 +17,7 @@ from aiohttp import ClientConnectorError, ConnectionTimeoutError
 
 from evalcluster.judges import models
 from evalcluster.judges.judge import Judge
-from evalcluster.judges.keys import key_variable, redacted
+from evalcluster.judges.keys import key_variable
 from evalcluster.judges.prices import Usage
 from evalcluster.judges.replies import Fault, Reply, failed
 from evalcluster.judges.rubrics import user_prompt
@@ -44,7 +44,8 @@ class ServedAdapter(ABC):
     def __init__(self, judge: Judge, client: Any, secrets: list[str | None]) -> None:
         self.judge, self.client = judge, client
         self.limits: dict[str, float] = {}
-        self._secrets = [secret for secret in secrets if secret]
+        # Anything shorter is a placeholder, and may be an ordinary word.
+        self._secrets = [secret for secret in secrets if secret and len(secret) >= 8]
 
     @abstractmethod
     def request(self, prompt: str) -> dict[str, Any]: ...
@@ -79,7 +80,7 @@ class ServedAdapter(ABC):
         return self.answer(response.status_code, response.text, response.headers)
 
     def answer(self, status: int, text: str, headers: Mapping[str, str]) -> Reply | Fault:
-        text = redacted(text, self._secrets)
+        text = self.redacted(text)
         try:
             body = json.loads(text)
         except (ValueError, RecursionError):
@@ -101,12 +102,18 @@ class ServedAdapter(ABC):
             reply.raw = text[:_RAW_CHARACTERS]
         return reply
 
+    def redacted(self, text: str) -> str:
+        """Servers echo keys, in errors above all."""
+        for secret in self._secrets:
+            text = text.replace(secret, "[key]").replace(secret.replace("/", r"\/"), "[key]")
+        return text
+
     def broken(self, error: Exception) -> Fault:
         chain: list[BaseException] = [error]
         while chain[-1].__cause__:
             chain.append(chain[-1].__cause__)
         unsent = any(isinstance(c, ClientConnectorError | ConnectionTimeoutError) for c in chain)
-        reason = redacted(str(chain[-1]) or type(chain[-1]).__name__, self._secrets)[:200]
+        reason = self.redacted(str(chain[-1]) or type(chain[-1]).__name__)[:200]
         return Fault("busy" if unsent else "lost", f"{self.client.base_url}: {reason}")
 
     def cut_off(self) -> Reply:

@@ -1,5 +1,6 @@
 """Results as text. Nothing that users wrote is ever read as markup."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TextIO
 
@@ -10,15 +11,21 @@ from rich.text import Text
 from evalcluster.errors import counted, examples
 from evalcluster.report.text import dollars, duration, inert
 from evalcluster.results import (
+    Compaction,
     Coverage,
     Demo,
     Export,
+    Failure,
+    FailureList,
+    Forgetting,
     Leaderboard,
     NewStudy,
     Plan,
     Result,
     Run,
+    StoreStatus,
     SystemResult,
+    Verification,
 )
 
 
@@ -54,6 +61,8 @@ class Terminal:
                 self.say(f"Wrote {counted(result.rows, 'judgment')} to {result.output}.")
             case NewStudy():
                 self.say(f"Wrote {result.study}. Next: `evalcluster plan`, which spends nothing.")
+            case _:
+                self._store(result)
         self._remarks(result)
         if isinstance(result, Demo):
             self.say(
@@ -138,6 +147,54 @@ class Terminal:
         if by_query:
             self.table(["System", "Query", *board.metrics], by_query, left=2)
 
+    def _store(self, result: Result) -> None:
+        match result:
+            case StoreStatus():
+                rows = [
+                    [
+                        c.checkpoint,
+                        *(f"{n:,}" for n in (c.judgments, c.failed, c.open_batches, c.parts)),
+                        f"{c.bytes / 1e6:,.1f} MB",
+                        dollars(c.cost_usd),
+                    ]
+                    for c in result.checkpoints
+                ]
+                header = [
+                    "Checkpoint",
+                    "Judgments",
+                    "Failed",
+                    "Open batches",
+                    "Parts",
+                    "Size",
+                    "Spent",
+                ]
+                self.table(header, rows)
+                self.say(f"{dollars(result.cost_usd)} spent in all, in {result.store}.")
+            case FailureList():
+                kinds = Counter((f.checkpoint, f.kind) for f in result.failures)
+                for (checkpoint, kind), count in sorted(kinds.items()):
+                    self.say(f"{checkpoint}: {count:,} {kind}")
+                self._failures(result.failures, len(result.failures))
+            case Verification():
+                for key, problem in result.damaged.items():
+                    self.say(f"{key}: {problem}{'; set aside' * result.set_aside}", "red")
+                self.say(f"Read {counted(result.files, 'file')}; {len(result.damaged):,} damaged.")
+                if result.error:
+                    self.say(f"Error: {result.error}", "bold red")
+            case Compaction():
+                self.say(f"Merged {counted(result.merged, 'part')} into {result.written:,}.")
+            case Forgetting():
+                documents = counted(result.documents, "document")
+                self.say(f"Removed the text of {documents} from {counted(result.rows, 'row')}.")
+
+    def _failures(self, failures: Sequence[Failure], count: int) -> None:
+        self.say(f"{counted(count, 'pair')} failed{':' if count else '.'}", "red" if count else "")
+        if count:
+            rows = [[f.query_id, f.doc_id, str(f.runs), f.kind, f.message or ""] for f in failures]
+            self.table(["Query", "Document", "Runs", "Failure", "Why"], rows, left=5)
+        if count > len(failures):
+            self.say(f"... and {count - len(failures):,} more.")
+
     def _notes(self, result: Result) -> None:
         for note in result.notes:
             if note not in self._noted:
@@ -147,11 +204,7 @@ class Terminal:
     def _remarks(self, result: Result) -> None:
         self._notes(result)
         if isinstance(result, Coverage) and result.failures:
-            self.say(f"{counted(result.pool.failed, 'pair')} failed:", "red")
-            rows = [[f.query_id, f.doc_id, f.kind, f.message] for f in result.failures]
-            self.table(["Query", "Document", "Failure", "Why"], rows, left=4)
-            if result.pool.failed > len(rows):
-                self.say(f"... and {result.pool.failed - len(rows):,} more.")
+            self._failures(result.failures, result.pool.failed)
         if result.incomplete:
             self.say(f"Incomplete: {result.incomplete}", "bold red")
 

@@ -48,18 +48,28 @@ class Claims:
         self._store.write_json(self._key, claim)
 
     def others(self) -> set[str]:
-        """The queries that live jobs claim. Publish first: that reads the store's own clock."""
+        return {query for claim in self._live().values() for query in claim["queries"]}
+
+    def _live(self) -> dict[str, dict[str, Any]]:
+        """Other jobs' claims. Publish first: that reads the store's own clock."""
         entries = self._store.folder.list(self._area)
         now = max((entry.modified for entry in entries), default=0)
-        claimed: set[str] = set()
+        live = {}
         for entry in entries:
             if now - entry.modified > _TIDY_SECONDS:
                 self._store.folder.delete(entry.key)
             elif entry.key != self._key and now - entry.modified < _LAPSE_SECONDS:
                 claim = self._store.read_json(entry.key)
                 if claim and not _has_ended(claim):
-                    claimed.update(claim["queries"])
-        return claimed
+                    live[entry.key] = claim
+        return live
+
+    def is_alive(self, job: str) -> bool:
+        self.publish([])
+        try:
+            return f"{self._area}/{job}.json" in self._live()
+        finally:
+            self.release()
 
     def release(self) -> None:
         with suppress(StoreError):  # it lapses anyway

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from evalcluster.store.batches import OpenBatches
 from evalcluster.store.store import Store
 
 KEY = ["query_hash", "doc_hash"]
@@ -27,12 +28,22 @@ class Ledger:
             store.reader("judgments", checkpoint, [*_ROW, "grade"]),
             store.reader("failures", checkpoint, [*_ROW, "kind", "message"]),
         )
+        self.batches = OpenBatches(store, checkpoint)
+        self._read_batches()
         self._judgments, self._failures = (reader.new_rows() for reader in self._readers)
         self._at_first = (self._judgments.height, self._failures.height)
         self._lock = threading.Lock()
 
+    def _read_batches(self) -> None:
+        """Before the rows: a batch that closes in between is then seen in one or the other."""
+        records = self.batches.records()
+        self.has_batches = bool(records)
+        tables = (self.batches.pairs(record) for record in records if not record.collected)
+        self._in_batches = [table for table in tables if table is not None]
+
     def refresh(self) -> None:
         with self._lock:
+            self._read_batches()
             self._judgments = self._judgments.vstack(self._readers[0].new_rows())
             failures = self._failures.vstack(self._readers[1].new_rows())
             # Compaction shows an old failure again, which must not pass for a new attempt.
@@ -50,13 +61,16 @@ class Ledger:
         rows = self._failures.with_row_index("row").sort("judged_at", "id")
         return rows.group_by(KEY).agg(tried, latest, recent.alias("failed_now"))
 
-    def tried_since_opened(self, queries: Collection[str]) -> pl.DataFrame:
-        """The pairs of `queries` that some job has graded or failed since this ledger was made."""
-        tables = (self._judgments, self._failures)
-        recent = (
-            rows[start:].select(KEY) for rows, start in zip(tables, self._at_first, strict=True)
-        )
-        return pl.concat(recent).filter(pl.col("query_hash").is_in(list(queries)))
+    def spoken_for(self, queries: Collection[str]) -> pl.DataFrame:
+        """The pairs of `queries` that are in an open batch, or were tried since this was made."""
+        tables = zip((self._judgments, self._failures), self._at_first, strict=True)
+        frames = [*(rows[start:] for rows, start in tables), *self._in_batches]
+        pairs = pl.concat(frame.select(KEY) for frame in frames)
+        return pairs.filter(pl.col("query_hash").is_in(list(queries)))
+
+    def row_ids(self, prefix: str) -> set[str]:
+        ids = pl.concat([self._judgments["id"], self._failures["id"]])
+        return set(ids.filter(ids.str.starts_with(prefix)))
 
     def rows(self, columns: Sequence[str]) -> pl.DataFrame:
         """The judgments that count, read afresh with any columns."""

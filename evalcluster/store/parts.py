@@ -40,13 +40,13 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:24]
 
 
-def encode(area: str, table: pa.Table, stem: str = "part") -> Part:
+def encode(area: str, table: pa.Table, stem: str = "part", mark: str = "") -> Part:
     """Writing a part again after a doubtful attempt cannot double its rows."""
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
     data = sink.getvalue().to_pybytes()
     when = time.strftime("%Y%m%dT%H%M%S", time.gmtime())
-    return Part(f"{area}/{stem}-{when}-{_digest(data)}.parquet", data)
+    return Part(f"{area}/{stem}-{when}{mark}-{_digest(data)}.parquet", data)
 
 
 def read_part(folder: Folder, entry: Entry, columns: Sequence[str] | None = None) -> pa.Table:

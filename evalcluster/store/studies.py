@@ -20,7 +20,8 @@ class StudyRecords:
     def __init__(self, store: Store, name: str) -> None:
         self._store = store
         safe = re.sub(r"[^a-z0-9_-]+", "-", name.lower())[:60]
-        self._area = f"studies/{safe}" + ("" if safe == name else f".{_digest(name)}")
+        self.folder_name = safe if safe == name else f"{safe}.{_digest(name)}"
+        self._area = f"studies/{self.folder_name}"
 
     def pin(self, key: Any) -> dict[str, Any] | None:
         return self._store.read_json(f"{self._area}/pins/{_digest(key)}.json")
@@ -55,3 +56,14 @@ class StudyRecords:
             return pl.DataFrame(read_part(self._store.folder, Entry(key, 0, 0)))
         except FileNotFoundError:
             raise DamagedError(self._store.folder, key, "it is missing") from None
+
+
+def pooled_documents(store: Store, doc_ids: set[str]) -> pl.DataFrame:
+    """Every text that any study ever pooled under these ids: study, doc_id and doc_hash."""
+    found = [pl.DataFrame(schema=dict.fromkeys(("study", "doc_id", "doc_hash"), pl.String))]
+    for entry in store.folder.list("studies"):
+        if "/tables/pairs-" in entry.key:
+            pairs = pl.DataFrame(read_part(store.folder, entry, ["doc_id", "doc_hash"]))
+            own = pairs.filter(pl.col("doc_id").is_in(list(doc_ids))).unique()
+            found.append(own.with_columns(study=pl.lit(entry.key.split("/")[1])))
+    return pl.concat(found, how="diagonal")

@@ -8,7 +8,8 @@ from dataclasses import replace
 import polars as pl
 
 from evalcluster.cluster.dispatcher import RejectedSettings
-from evalcluster.cluster.job import Job, Order
+from evalcluster.cluster.job import Job
+from evalcluster.cluster.order import Order
 from evalcluster.cluster.tally import Tally
 from evalcluster.errors import StoreError
 from evalcluster.judges import estimate, models
@@ -23,7 +24,6 @@ def ensure_judged(
     job: Job,
     wanted: Mapping[Gradebook, pl.DataFrame],
     tallies: Mapping[Gradebook, Tally],
-    retry_failed: bool,
     repinned: Callable[[Gradebook], None],
 ) -> None:
     """Buys what the store lacks. The tallies say what was spent and whether a judge stopped early.
@@ -32,9 +32,9 @@ def ensure_judged(
     """
 
     def order(book: Gradebook) -> Order:
-        delta, tally = _delta(book, wanted[book], retry_failed), tallies[book]
+        delta, tally = _delta(book, wanted[book], job.options.retry_failed), tallies[book]
         tally.total = tally.done + delta.height
-        return Order(book.judge, delta, book.ledger, tally)
+        return Order(book.study.name, book.judge, delta, book.ledger, tally)
 
     for book in wanted:
         if not book.judge.pinned:
@@ -44,7 +44,7 @@ def ensure_judged(
                 repinned(book)
     orders = [order(book) for book in wanted if book.judge.pinned and not tallies[book].error]
     began = time.monotonic()
-    job.judge([order for order in orders if order.delta.height])
+    job.judge([order for order in orders if order.delta.height or order.ledger.has_batches])
     _keep_speeds(job, orders, time.monotonic() - began)
     for order_ in orders:
         order_.ledger.refresh()
@@ -66,7 +66,9 @@ def _pin(job: Job, book: Gradebook, order: Callable[[Gradebook], Order]) -> None
     """Learns the snapshot from the first real judgment, so that pinning costs no extra call."""
     judge, first = book.judge, order(book)
     tally = first.tally
-    if first.delta.height:
+    if judge.settings.mode == "batch" and _names_its_snapshot(judge):
+        tally.replied = judge.pin
+    elif first.delta.height:
         job.judge([first])
         if isinstance(tally.error, RejectedSettings) and _decoding_is_a_guess(judge):
             # A deployment's name says nothing of its model, which may reject any temperature.
@@ -97,7 +99,7 @@ def _decoding_is_a_guess(judge: Judge) -> bool:
 
 
 def _names_its_snapshot(judge: Judge) -> bool:
-    return bool(judge.settings.snapshot) or (judge.is_hosted and models.is_dated(judge.model))
+    return bool(judge.settings.snapshot) or (judge.is_hosted and models.is_snapshot(judge.model))
 
 
 def _is_folder(judge: Judge) -> bool:

@@ -1,10 +1,10 @@
 """Judge the delta, then compare."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Protocol
 
-from evalcluster.cluster.job import Job
+from evalcluster.cluster.job import Job, JobOptions
 from evalcluster.cluster.tally import Tally
 from evalcluster.errors import SetupError
 from evalcluster.judges.keys import read_key
@@ -29,16 +29,14 @@ class Watcher(Protocol):
     def progress(self, tallies: Sequence[Tally]) -> None: ...
 
 
-@dataclass(frozen=True)
-class Options:
-    ray: str | None = None
-    workers: int | None = None
-    seed: int = 0
-    yes: bool = False
-    retry_failed: bool = False
-
-
-def run(study: Workspace, judges: Sequence[str | None], options: Options, watcher: Watcher) -> Run:
+def run(
+    study: Workspace,
+    judges: Sequence[str | None],
+    options: JobOptions,
+    watcher: Watcher,
+    seed: int,
+    yes: bool,
+) -> Run:
     books = [Gradebook(study, study.judge(name)) for name in dict.fromkeys(judges)]
     plans = {book: plan(book, options.retry_failed) for book in books}
     for book in books:
@@ -48,7 +46,7 @@ def run(study: Workspace, judges: Sequence[str | None], options: Options, watche
         for book in paying:
             if plans[book].calls:
                 read_key(book.judge)
-    agreed = _agree(study, plans, options.yes, watcher)
+    agreed = _agree(study, plans, yes, watcher)
 
     def repinned(book: Gradebook) -> None:
         plans[book] = plan(book, options.retry_failed)
@@ -57,21 +55,19 @@ def run(study: Workspace, judges: Sequence[str | None], options: Options, watche
 
     tallies = {book: Tally(book.judge.name) for book in books}
     shown = [tallies[book] for book in paying]
-    job = Job(
-        study.settings.budget_usd, options.ray, options.workers, lambda: watcher.progress(shown)
-    )
+    job = Job(study.settings.budget_usd, options, lambda: watcher.progress(shown))
     if paying:
         study.remember()
         with job:
             wanted = dict.fromkeys(paying, study.texts.pool.pairs)
-            ensure_judged(job, wanted, tallies, options.retry_failed, repinned)
+            ensure_judged(job, wanted, tallies, repinned)
     for tally in tallies.values():
         if tally.error:
             kept = f" What was judged is kept: {tally.graded:,} pairs." if tally.graded else ""
             raise SetupError(f"{tally.error}{kept}")
 
     first, *others = (
-        _result(plans[book], compare(book, book.pool(), options.seed, job.id), tallies[book])
+        _result(plans[book], compare(book, book.pool(), seed, job.id), tallies[book])
         for book in books
     )
     everyone = [first, *others]

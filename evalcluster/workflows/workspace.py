@@ -110,7 +110,6 @@ class Workspace:
         """Puts the pooled texts and a snapshot of the study in the store."""
         pool, settings = self.texts.pool, self.settings
         self.store.prepare()
-        self.store.keep_texts(pl.concat([self.texts.queries, self.texts.documents]))
         described = {
             "systems": pool.systems,
             "queries": pool.queries,
@@ -120,6 +119,8 @@ class Workspace:
         }
         tables = {"pairs": pool.pairs, "ranks": pool.ranks}
         self.records.keep_snapshot(described, settings.model_dump(exclude_unset=True), tables)
+        # After the snapshot, which is how `store forget` finds a text by its id.
+        self.store.keep_texts(pl.concat([self.texts.queries, self.texts.documents]))
 
     def hashed_pool(self) -> Pool:
         """From the files; or, where they are absent, from the snapshot made of them."""

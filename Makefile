@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+MODEL := cross-encoder/ms-marco-MiniLM-L6-v2
+
+.PHONY: demo test lint format install clean
+
+demo: .venv/installed
+	$(BIN)/evalcluster demo
+
+test: install
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+# Everything that needs the network, so that the tests do not.
+install: .venv/installed .venv/model
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evalcluster needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[local,dev]'
+	touch $@
+
+# Without the hub, the tests that need the model skip and say so.
+.venv/model: | .venv/installed
+	-$(BIN)/hf download --quiet $(MODEL) --include '*.json' --include '*.txt' --include model.safetensors && touch $@
+
+clean:
+	rm -rf .venv .tools dist

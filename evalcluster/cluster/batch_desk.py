@@ -1,0 +1,164 @@
+"""One provider batch through its life: submitted, found again, collected and deleted."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from evalcluster.cluster.exchange import Pair
+from evalcluster.cluster.recorder import Recorder
+from evalcluster.cluster.tasks import Meter, Task
+from evalcluster.errors import SetupError
+from evalcluster.judges.batch_services import UNANSWERED, BatchService, ServiceError
+from evalcluster.judges.judge import Judge
+from evalcluster.judges.prices import BATCH_SHARE
+from evalcluster.judges.replies import Fault, Reply, failed, merge
+from evalcluster.judges.rubrics import user_prompt
+from evalcluster.store.batches import BatchRecord
+from evalcluster.store.ledger import Ledger
+from evalcluster.store.store import unique_name
+
+_SENDS = 3  # of a pair in one command, before a passing fault becomes a failure
+
+
+class Draft:
+    """A batch being filled."""
+
+    def __init__(self, service: BatchService, judge: Judge) -> None:
+        self.name = unique_name()
+        self.lines: list[bytes] = []
+        self.pairs: list[tuple[Pair, int]] = []
+        self.worst = 0.0
+        self.over_budget = False
+        self._service, self._meter, self._bytes = service, Meter(judge), 0
+
+    def add(self, task: Task, most_requests: int, allows: Callable[[float], bool]) -> bool:
+        """False if the task does not fit. A pair's windows all go into one batch."""
+        prompts = [user_prompt(task.query, task.title, text) for text in task.texts]
+        lines = [
+            self._service.line(f"{self.name}-{len(self.pairs)}-{window}", prompt)
+            for window, prompt in enumerate(prompts)
+        ]
+        size = sum(len(line) + 1 for line in lines)
+        worst = BATCH_SHARE * sum(map(self._meter.worst, prompts))
+        full = len(self.lines) + len(lines) > most_requests
+        full |= self._bytes + size > self._service.most_bytes
+        if full and self.lines:
+            return False
+        if not allows(self.worst + worst):
+            self.over_budget = True
+            return False
+        self.lines += lines
+        self.pairs.append((task.pair, len(lines)))
+        self._bytes += size
+        self.worst += worst
+        return True
+
+
+@dataclass
+class Harvest:
+    graded: int = 0
+    failed: int = 0
+    calls: int = 0
+    cost: float = 0.0
+    unpriced: int = 0
+    error: SetupError | None = None
+
+
+class Desk:
+    def __init__(self, service: BatchService, judge: Judge, ledger: Ledger, job: str, study: str):
+        self.service, self._judge, self._ledger = service, judge, ledger
+        self._job, self._study = job, study
+        self._sends: Counter[Pair] = Counter()
+
+    async def submit(self, draft: Draft) -> None:
+        batches = self._ledger.batches
+        rows = [(*pair, windows) for pair, windows in draft.pairs]
+        table = pl.DataFrame(rows, [*Pair._fields, "windows"], orient="row")
+        staged = await self.service.stage(draft.name, draft.lines)
+        pairs = await asyncio.to_thread(batches.keep_pairs, draft.name, table)
+        record = BatchRecord(
+            draft.name,
+            self._job,
+            self._study,
+            time.time(),
+            pairs,
+            len(draft.lines),
+            draft.worst,
+            staged,
+        )
+        await asyncio.to_thread(batches.save, record)
+        try:
+            record.batch = await self.service.submit(draft.name, staged, draft.lines)
+        except ServiceError as error:
+            if 400 <= error.status < 500:  # a plain no; after anything else, it may exist
+                await self.close(record)
+            raise
+        await asyncio.to_thread(batches.save, record)
+
+    async def find(self, record: BatchRecord, others: Sequence[BatchRecord]) -> bool:
+        """Looks for a batch whose submitter never learned its id."""
+        taken = {*record.not_ours, *(other.batch for other in others)}
+        async for batch in self.service.candidates(record.name, record.requests, record.created):
+            if batch not in taken:
+                record.batch = batch
+                await asyncio.to_thread(self._ledger.batches.save, record)
+                return True
+        return False
+
+    async def collect(self, record: BatchRecord, pairs: pl.DataFrame) -> Harvest | None:
+        """Stores an ended batch's results. None if the batch turns out to be someone else's."""
+        assert record.batch
+        answers = await self.service.results(record.batch)
+        if answers and not any(key.startswith(record.name) for key in answers):
+            record.not_ours, record.batch = [*record.not_ours, record.batch], None
+            await asyncio.to_thread(self._ledger.batches.save, record)
+            return None
+        await asyncio.to_thread(self._ledger.refresh)
+        stored = self._ledger.row_ids(record.name)  # by a collector that died before saying so
+        harvest, recorder = Harvest(), Recorder(self._ledger.store, self._job)
+        for index, (*ids, windows) in enumerate(pairs.iter_rows()):
+            row_id = f"{record.name}-{index}"
+            own = [answers.get(f"{row_id}-{window}", UNANSWERED) for window in range(windows)]
+            if row_id not in stored and (outcome := self._outcome(Pair(*ids), own, harvest)):
+                recorder.add(outcome[0].checkpoint, Pair(*ids), outcome[1], row_id)
+        recorder.seal()
+        await asyncio.to_thread(recorder.write)
+        record.collected = True
+        await asyncio.to_thread(self._ledger.batches.save, record)
+        return harvest
+
+    def _outcome(
+        self, pair: Pair, answers: list[Reply | Fault], harvest: Harvest
+    ) -> tuple[Judge, Reply] | None:
+        """The pair's row, or None if it is to be sent again."""
+        judge, whole, again = self._judge, None, False
+        self._sends[pair] += 1
+        for answer in answers:
+            harvest.calls += 1
+            if isinstance(answer, Fault):
+                if not answer.passes:
+                    harvest.error = SetupError(answer.message)
+                again |= not answer.passes or self._sends[pair] < _SENDS
+                answer = failed("unanswered", answer.message)
+            else:
+                judge = self._judge.as_replied(answer.model, answer.revision)
+                cost = judge.cost(answer.usage)
+                answer.cost = cost and cost * BATCH_SHARE
+                harvest.cost += answer.cost or 0
+                harvest.unpriced += cost is None
+                if judge.pin != self._judge.pin:
+                    harvest.error = self._judge.changed_to(judge.pin)
+            whole = merge(whole, answer)
+        if again or whole is None:
+            return None
+        harvest.graded += whole.grade is not None
+        harvest.failed += whole.grade is None
+        return judge, whole
+
+    async def close(self, record: BatchRecord) -> None:
+        await self.service.discard(record.batch, record.staged)
+        await asyncio.to_thread(self._ledger.batches.close, record)

@@ -1,0 +1,265 @@
+"""One judge's delta through a provider's batch service.
+
+All state is in the store, so any command on any machine can take over from any other.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+
+import polars as pl
+
+from evalcluster.cluster.batch_desk import Desk, Draft, Harvest
+from evalcluster.cluster.budget import Budget
+from evalcluster.cluster.order import Order
+from evalcluster.cluster.supply import Supply
+from evalcluster.errors import SetupError, StoreError, counted
+from evalcluster.judges.adapters import connect
+from evalcluster.judges.batch_services import SERVICES, ServiceError
+from evalcluster.judges.served import ServedAdapter
+from evalcluster.store.batches import BatchRecord
+from evalcluster.store.claims import Claims
+from evalcluster.store.ledger import KEY
+
+_FIRST_POLL, _SLOWEST_POLL = 0.2, 60
+_SETTLING_SECONDS = 5  # for a submission that was under way when its sender died
+_OUTAGE_SECONDS = 600
+_ORPHANED_SECONDS = 3 * 86_400
+
+
+class BatchShift:
+    def __init__(self, order: Order, budget: Budget, job: str, wait: bool) -> None:
+        """For a judge that is online, it only collects what has ended."""
+        self._order, self._budget, self._job, self._tally = order, budget, job, order.tally
+        self._submits = order.judge.settings.mode == "batch"
+        self._waits = wait and self._submits
+        self._reserved: dict[str, float] = {}
+        self._unfound: dict[str, float] = {}  # since when
+        self._foreign: set[str] = set()  # batches that this account cannot see
+        self._queue_full_at: int | None = None  # how many of ours were open then
+        self._has_submitted = False
+        self._interrupted = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+
+    def interrupt(self, abandon: bool) -> None:
+        self._interrupted.set()
+        if abandon and self._task:
+            self._task.cancel()
+
+    async def run(self) -> None:
+        judge = self._order.judge
+        try:
+            adapter = await asyncio.to_thread(connect, judge)
+        except SetupError as error:
+            self._tally.error = error if self._submits else None  # the nodes may have the key
+            return
+        assert isinstance(adapter, ServedAdapter)
+        service = SERVICES[judge.settings.provider](adapter)
+        self._desk = Desk(service, judge, self._order.ledger, self._job, self._order.study)
+        self._most_requests = service.most_requests
+        self._task = asyncio.create_task(self._cycle())
+        with suppress(asyncio.CancelledError):
+            await self._task
+        self._tally.waiting_for = None
+        await adapter.close()
+
+    async def _cycle(self) -> None:
+        tally, delay, worked = self._tally, _FIRST_POLL, time.monotonic()
+        patience = 15  # until the service has answered once
+        while not self._interrupted.is_set():
+            try:
+                open_, unsure = await self._tend()
+                if await self._submit(open_, unsure):
+                    delay = _FIRST_POLL
+                    continue
+                if tally.error or not (unsure or (self._waits and (open_ or self._wants_more()))):
+                    return self._leave(open_)
+                tally.waiting_for = (
+                    f"{counted(open_, 'batch', 'batches')} (Ctrl-C is safe)"
+                    if open_
+                    else "room at the provider, or another job"
+                )
+                worked, patience = time.monotonic(), _OUTAGE_SECONDS
+            except (ServiceError, StoreError) as error:
+                fault = error.fault if isinstance(error, ServiceError) else None
+                tally.waiting_for = fault.message if fault else str(error)
+                if (fault and not fault.passes) or time.monotonic() - worked > patience:
+                    tally.error = SetupError(tally.waiting_for)
+                    return None
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._interrupted.wait(), delay)
+            delay = min(delay * 1.3, _SLOWEST_POLL)
+        tally.stopped = "Interrupted. Any open batches go on at the provider."
+        return None
+
+    def _leave(self, open_: int) -> None:
+        if open_ and not self._tally.stopped:
+            batches = counted(open_, "batch is", "batches are")
+            self._tally.stopped = f"{batches} still open, for the same command to collect."
+        elif self._foreign and not self._tally.stopped:
+            self._tally.stopped = "Some pairs are in another account's batch, for it to collect."
+
+    def _remaining(self) -> pl.DataFrame:
+        delta = self._order.delta
+        tried = self._order.ledger.spoken_for(delta["query_hash"].unique().to_list())
+        return delta.join(tried, on=KEY, how="anti", maintain_order="left")
+
+    def _wants_more(self) -> bool:
+        stopped = self._tally.stopped or self._tally.error
+        return self._submits and not stopped and not self._remaining().is_empty()
+
+    async def _tend(self) -> tuple[int, bool]:
+        """Moves each batch on. Returns how many stay open, and whether any may yet be refused."""
+        ledger, open_, unsure = self._order.ledger, 0, False
+        records = await asyncio.to_thread(ledger.batches.records)
+        for record in records:
+            pairs = await asyncio.to_thread(ledger.batches.pairs, record)
+            if (
+                pairs is None
+                or record.name in self._foreign
+                or not self._concerns_us(record, pairs)
+            ):
+                continue
+            if record.name not in self._reserved and not record.collected:
+                self._reserved[record.name] = record.worst_usd
+                self._budget.reserve(record.worst_usd)
+            state = await self._advance(record, pairs, records)
+            open_ += state != "closed"
+            unsure |= state == "checking"
+        for name in self._reserved.keys() - {record.name for record in records}:
+            self._settle(name, None)  # another job collected it
+        await asyncio.to_thread(ledger.refresh)
+        return open_, unsure
+
+    def _concerns_us(self, record: BatchRecord, pairs: pl.DataFrame) -> bool:
+        ours = record.study == self._order.study
+        return ours or not pairs.join(self._order.delta, on=KEY, how="semi").is_empty()
+
+    async def _advance(
+        self, record: BatchRecord, pairs: pl.DataFrame, records: list[BatchRecord]
+    ) -> str:
+        desk = self._desk
+        if record.batch is None:
+            return await self._recover(record, records)
+        try:
+            if not record.collected:
+                status = await desk.service.status(record.batch)
+                if status.state in ("checking", "running"):
+                    return status.state
+                if status.state != "ended":
+                    self._refused(
+                        record.requests, None if status.state == "overflowed" else status.message
+                    )
+                    self._settle(record.name, 0.0)
+                elif harvest := await desk.collect(record, pairs):
+                    self._count(record, harvest)
+                else:
+                    return "checking"
+            await desk.close(record)
+        except ServiceError as error:
+            if error.status != 404:
+                raise
+            await self._disown(record)
+        return "closed"
+
+    async def _recover(self, record: BatchRecord, records: list[BatchRecord]) -> str:
+        claims = Claims(self._order.ledger.store, self._order.ledger.checkpoint, self._job)
+        if record.job != self._job and await asyncio.to_thread(claims.is_alive, record.job):
+            return "checking"
+        if await self._desk.find(record, records):
+            return "checking"
+        if record.study != self._order.study:  # its account may be another, so we cannot tell
+            await self._disown(record)
+            return "closed"
+        if (
+            time.monotonic() - self._unfound.setdefault(record.name, time.monotonic())
+            < _SETTLING_SECONDS
+        ):
+            return "checking"
+        self._settle(record.name, 0.0)
+        await self._desk.close(record)
+        return "closed"
+
+    async def _disown(self, record: BatchRecord) -> None:
+        """This account cannot see the batch. Its pairs are left to its owner, but not for ever."""
+        self._settle(record.name, 0.0)
+        if record.collected or time.time() - record.created > _ORPHANED_SECONDS:
+            await asyncio.to_thread(self._order.ledger.batches.close, record)
+        else:
+            self._foreign.add(record.name)
+
+    def _settle(self, name: str, cost: float | None) -> None:
+        if name in self._reserved:
+            self._budget.settle(self._reserved.pop(name), cost)
+
+    def _count(self, record: BatchRecord, harvest: Harvest) -> None:
+        tally = self._tally
+        self._settle(record.name, None if harvest.unpriced else harvest.cost)
+        tally.graded += harvest.graded
+        tally.failed += harvest.failed
+        tally.calls += harvest.calls
+        tally.cost += harvest.cost
+        tally.unpriced += harvest.unpriced
+        tally.error = tally.error or harvest.error
+        if harvest.failed >= max(50, 9 * harvest.graded):
+            tally.stopped = "Nearly every pair of a batch failed, so no more were submitted."
+
+    def _refused(self, requests: int, problem: str | None) -> None:
+        """With no `problem`, the provider's queue is full: wait for ours, or else send less."""
+        others = max(len(self._reserved) - 1, 0)
+        if problem:
+            self._tally.error = SetupError(f"The provider rejected a batch: {problem}")
+        elif others:
+            self._queue_full_at = others
+        else:
+            self._most_requests, self._queue_full_at = max(1, requests // 2), 0
+
+    async def _submit(self, open_: int, unsure: bool) -> bool:
+        """One batch at a time, since the provider may refuse one only after accepting it."""
+        if self._queue_full_at is not None:
+            if open_ < max(self._queue_full_at, 1):
+                self._queue_full_at = None
+            return False
+        if unsure or not self._wants_more():
+            return False
+        supply = Supply(self._remaining(), self._order.judge, self._order.ledger, self._job)
+        try:
+            await supply.restock(self._most_requests)
+            draft = self._draft(supply)
+            if draft.lines:
+                await self._send(draft, supply)
+            return bool(draft.lines)
+        finally:
+            await supply.release()
+
+    def _draft(self, supply: Supply) -> Draft:
+        draft = Draft(self._desk.service, self._order.judge)
+        while task := supply.take():
+            if draft.add(task, self._most_requests, self._budget.allows):
+                continue
+            # A budget frees up by shares, so without this it would end in many tiny batches.
+            first_query = not draft.pairs or draft.pairs[0][0].query_hash == task.pair.query_hash
+            if draft.over_budget and first_query and (self._has_submitted or not draft.pairs):
+                if not self._budget.is_unsettled:
+                    self._tally.stopped = self._budget.reached
+                return Draft(self._desk.service, self._order.judge)
+            break
+        return draft
+
+    async def _send(self, draft: Draft, supply: Supply) -> None:
+        self._budget.reserve(draft.worst)
+        self._reserved[draft.name] = draft.worst
+        sending = asyncio.create_task(self._desk.submit(draft))
+        try:
+            while not (await asyncio.wait([sending], timeout=1))[0]:
+                with suppress(StoreError):
+                    await supply.restock(0)  # an upload can outlast a claim
+            sending.result()
+            self._has_submitted = True
+        except (ServiceError, StoreError) as error:
+            if isinstance(error, ServiceError) and error.fault.kind == "throttled":
+                self._refused(len(draft.lines), None)
+            self._settle(draft.name, 0.0)  # if it is on record after all, it is reserved again
+            raise
+        finally:
+            sending.cancel()

@@ -1,0 +1,24 @@
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+from tests.studies import finish
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(make, tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "--target=wheel", "--directory", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "site")
+        packed = set(archive.namelist())
+    files = (path for path in ROOT.glob("evalcluster/**/*.*") if path.suffix != ".pyc")
+    assert {path.relative_to(ROOT).as_posix() for path in files} <= packed
+
+    elsewhere = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
+    assert finish(make().spawn("run", **elsewhere)).status == 0
+    assert list(tmp_path.glob("site/evalcluster/cluster/__pycache__/worker*"))
