@@ -21,4 +21,5 @@ def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(make, tmp_path
 
     elsewhere = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
     assert finish(make().spawn("run", **elsewhere)).status == 0
-    assert list(tmp_path.glob("site/evalcluster/cluster/__pycache__/worker*"))
+    where = [sys.executable, "-c", "import evalcluster; print(evalcluster.__file__)"]
+    assert subprocess.check_output(where, text=True, **elsewhere).startswith(str(tmp_path))

@@ -111,7 +111,7 @@ class Pace:
         self._in_trial += throttled and on_trial
         enough = _WINDOW // 4 if on_trial else self._tolerance
         if blocked or (throttled and sum(self._recent) >= enough):
-            self._cut(1 if blocked else sum(self._recent) / len(self._recent), now)
+            self._cut(1 if blocked else sum(self._recent) / max(len(self._recent), 20), now)
         elif self._since_cut == _TRIAL and self._in_trial:
             self._setting, self._tolerance = self._before_cut, min(self._tolerance + 3, 10)
             self._recent.clear()
@@ -123,7 +123,7 @@ class Pace:
         if not self._stated and not setting.guessed:
             span = max(now - self._answered[0], 0.1) if self._answered else 1.0
             setting = _Setting(1.0, 1.0, 60 * max(len(self._answered) / span, 4))
-        # A block that outlasts its pause meets us while we ramp up, and says little about the limit.
+        # A block that outlasts its pause meets us as we ramp up, and says little of the limit.
         safe = max(setting.share, setting.safe * 0.7, 0.01) * 0.9
         share = max(setting.share * 0.9 * (1 - refused), safe / 4)
         self._setting = replace(setting, safe=safe, share=share)

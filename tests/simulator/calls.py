@@ -10,6 +10,10 @@ def hashed_grade(query, document, top=2):
     return zlib.crc32(f"{query}|{document}".encode()) % (top + 1)
 
 
+def _text(content):
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+
+
 @dataclass
 class Call:
     provider: str
@@ -24,7 +28,7 @@ class Call:
 
     def __post_init__(self):
         self.prompt = self.body.get("system", "")
-        self.prompt += "".join(message["content"] for message in self.body["messages"])
+        self.prompt += "".join(_text(message["content"]) for message in self.body["messages"])
         self.query, self.document = _PROMPT.search(self.prompt).groups()
 
     @property

@@ -22,7 +22,7 @@ CLAUDE_THINKING = {
 }
 _OPENAI_FIELDS = {
     *("model", "messages", "response_format", "max_completion_tokens", "max_tokens", "store"),
-    *("temperature", "reasoning_effort", "prompt_cache_options", "seed"),
+    *("temperature", "reasoning_effort", "prompt_cache_options", "seed", "top_p"),
 }
 _CLAUDE_FIELDS = {
     *("model", "system", "messages", "max_tokens", "output_config", "thinking", "temperature")

@@ -82,7 +82,10 @@ class Simulator:
     def _handler(self, provider):
         async def handle(request):
             headers = {name.lower(): value for name, value in request.headers.items()}
-            call = Call(provider, await request.json(), headers)
+            body = await request.json()
+            if not body.get("messages"):  # some clients ask this way for the limits
+                return web.json_response({}, status=400, headers=self.limits.headers(provider))
+            call = Call(provider, body, headers)
             self.in_flight += 1
             self.most_in_flight = max(self.most_in_flight, self.in_flight)
             try:

@@ -1,0 +1,7 @@
+import json
+import sys
+
+import tiktoken
+
+encode = tiktoken.get_encoding("o200k_base").encode
+print(sum(len(encode(text)) for text in json.load(sys.stdin)))
