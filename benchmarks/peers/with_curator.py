@@ -1,22 +1,15 @@
 import json
 from pathlib import Path
-from typing import Literal
 
 from bespokelabs import curator
-from pydantic import BaseModel, ConfigDict
 
 work = json.loads(Path("work.json").read_text())
 
 
-class Judgment(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-    reasoning: str
-    grade: Literal[0, 1, 2]
+schema = {"name": "judgment", "strict": True, "schema": work["schema"]}
 
 
 class Judge(curator.LLM):
-    response_format = Judgment
-
     def prompt(self, row):
         return [
             {"role": "system", "content": work["system"]},
@@ -24,13 +17,17 @@ class Judge(curator.LLM):
         ]
 
     def parse(self, row, response):
-        return {"grade": response.grade}
+        return {"grade": json.loads(response)["grade"]}
 
 
 Judge(
     model_name=work["model"],
     backend="openai",
-    generation_params={"temperature": 0, "max_completion_tokens": 400},
+    generation_params={
+        "temperature": 0,
+        "max_completion_tokens": 400,
+        "response_format": {"type": "json_schema", "json_schema": schema},
+    },
     backend_params={
         "base_url": work["url"],
         "max_requests_per_minute": work["limits"].get("requests", 10**8),

@@ -16,10 +16,9 @@ _HIDDEN_TOKENS = 200  # room for what a provider adds to explain a schema
 
 
 def tokens(text: pl.Expr) -> pl.Expr:
-    """Fitted to OpenAI's o200k: digits and punctuation cost most, and other scripts by the byte."""
+    """Fitted to OpenAI's o200k: numbers split into threes, and other scripts go by the byte."""
     characters, size = text.str.len_chars(), text.str.len_bytes()
-    marks = text.str.count_matches(r"[0-9[:punct:]\n]")
-    return 0.183 * characters + 0.72 * marks + 0.275 * (size - characters)
+    return 0.203 * characters + text.str.count_matches("[0-9]{1,3}") + 0.32 * (size - characters)
 
 
 def fixed_prompt(judge: Judge) -> str:
