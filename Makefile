@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/evalcluster demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: .venv/installed
 	$(BIN)/ruff check .

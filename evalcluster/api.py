@@ -2,17 +2,31 @@
 
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalcluster.errors import SetupError
-from evalcluster.results import Comparison, Demo, Export, Leaderboard, NewStudy, Plan, Run
+from evalcluster.results import (
+    Comparison,
+    Correction,
+    Demo,
+    Drift,
+    Export,
+    History,
+    Leaderboard,
+    Migration,
+    NewStudy,
+    Plan,
+    Run,
+    Sheet,
+)
 
 if TYPE_CHECKING:
     from evalcluster.report.terminal import Terminal
     from evalcluster.workflows.gradebook import Gradebook
+    from evalcluster.workflows.spending import Spending
     from evalcluster.workflows.upkeep import StoreCommands
     from evalcluster.workflows.workspace import Workspace
 
@@ -54,16 +68,87 @@ class Study:
 
         With `wait=False`, it submits batches and returns; a later call collects them.
         """
-        from evalcluster.cluster.job import JobOptions
-        from evalcluster.report.progress import Display
         from evalcluster.workflows.run import run
 
-        if workers is not None and not 1 <= workers <= MOST_WORKERS:
-            raise SetupError(f"--workers takes a number from 1 to {MOST_WORKERS}.")
-        options = JobOptions(ray, workers, retry_failed, wait)
-        judges = [judge] if isinstance(judge, str) else judge
-        with closing(Display(_terminal(progress))) as display:
-            return run(self._open(), judges or [None], options, display, _checked(seed), yes)
+        with self._spending(ray, workers, yes, progress, retry_failed, wait) as spending:
+            return run(spending, _names(judge) or [None], _checked(seed))
+
+    def drift(
+        self,
+        *,
+        against: str | Sequence[str] | None = None,
+        judge: str | None = None,
+        pairs: int | None = None,
+        ray: str | None = None,
+        workers: int | None = None,
+        seed: int = 0,
+        yes: bool = False,
+        progress: "bool | Terminal" = True,
+    ) -> Drift:
+        """Re-scores a sample with the judge itself, or with others, and adds to the history."""
+        from evalcluster.workflows.drift import drift
+
+        with self._spending(ray, workers, yes, progress) as spending:
+            return drift(spending, judge, _names(against), pairs, _checked(seed))
+
+    def drift_history(self, *, prometheus: AnyPath | None = None) -> History:
+        """Past checks. `prometheus` is a file for the latest, in Prometheus's text format."""
+        from evalcluster.report.prometheus import as_metrics
+        from evalcluster.workflows.drift import history
+
+        study = self._open()
+        past = history(study)
+        if prometheus is not None:
+            study.write_output(os.fspath(prometheus), as_metrics(past).encode())
+        return past
+
+    def migrate(
+        self,
+        to: str,
+        *,
+        judge: str | None = None,
+        queries: int | None = None,
+        keep: str | Sequence[str] | None = None,
+        finish: bool = False,
+        ray: str | None = None,
+        workers: int | None = None,
+        seed: int = 0,
+        yes: bool = False,
+        retry_failed: bool = False,
+        wait: bool = True,
+        progress: "bool | Terminal" = True,
+    ) -> Migration:
+        """Estimates the leaderboard under a new judge from a sample of queries.
+
+        It then judges in full the systems in `keep`; or, with `finish`, those that may be best.
+        """
+        from evalcluster.workflows.migrate import migrate
+
+        with self._spending(ray, workers, yes, progress, retry_failed, wait) as spending:
+            return migrate(spending, judge, to, queries, _names(keep), finish, _checked(seed))
+
+    def calibrate(
+        self,
+        against: str | None = None,
+        *,
+        judge: str | None = None,
+        queries: int | None = None,
+        sheet: AnyPath | None = None,
+        ray: str | None = None,
+        workers: int | None = None,
+        seed: int = 0,
+        yes: bool = False,
+        retry_failed: bool = False,
+        wait: bool = True,
+        progress: "bool | Terminal" = True,
+    ) -> Correction | Sheet:
+        """Corrects scores with another judge's grades on a few queries; or writes those queries'
+        pairs to a new `sheet`, for people to grade."""
+        from evalcluster.workflows.calibrate import calibrate
+
+        target = None if sheet is None else os.fspath(sheet)
+        with self._spending(ray, workers, yes, progress, retry_failed, wait) as spending:
+            return calibrate(spending, judge, against, queries, target, _checked(seed))
 
     def compare(self, *, judge: str | None = None, seed: int = 0) -> Comparison:
         """The leaderboard from the judgments in the store. Calls no judge."""
@@ -99,8 +184,7 @@ class Study:
         """Metrics from plain files, over the queries of `qrels`."""
         from evalcluster.workflows.score import score
 
-        names = [metrics] if isinstance(metrics, str) else metrics
-        return score(os.fspath(qrels), _paths(runs), names, _checked(seed), per_query)
+        return score(os.fspath(qrels), _paths(runs), _names(metrics), _checked(seed), per_query)
 
     @staticmethod
     def init(
@@ -142,11 +226,38 @@ class Study:
 
         return Workspace(self.path)
 
+    @contextmanager
+    def _spending(
+        self,
+        ray: str | None,
+        workers: int | None,
+        yes: bool,
+        progress: "bool | Terminal",
+        retry_failed: bool = False,
+        wait: bool = True,
+    ) -> Iterator["Spending"]:
+        from evalcluster.cluster.job import JobOptions
+        from evalcluster.report.progress import Display
+        from evalcluster.workflows.spending import Spending
+
+        if workers is not None and not 1 <= workers <= MOST_WORKERS:
+            raise SetupError(f"--workers takes a number from 1 to {MOST_WORKERS}.")
+        options = JobOptions(ray, workers, retry_failed, wait)
+        with (
+            closing(Display(_terminal(progress))) as display,
+            Spending(self._open(), options, display, yes) as spending,
+        ):
+            yield spending
+
     def _gradebook(self, judge: str | None) -> "Gradebook":
         from evalcluster.workflows.gradebook import Gradebook
 
         study = self._open()
         return Gradebook(study, study.judge(judge))
+
+
+def _names(given: str | Sequence[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())
 
 
 def _paths(given: AnyPath | Sequence[AnyPath]) -> list[str]:

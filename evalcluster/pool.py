@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from hashlib import sha256
 
 import numpy as np
 import polars as pl
@@ -34,6 +35,31 @@ class Pool:
         system, rank, pair = (self.ranks[name].to_numpy() for name in ("system", "rank", "pair"))
         lists = system.astype(np.int64) * len(self.queries) + pair_query[pair]
         return Rankings(len(self.systems), len(self.queries), lists, rank, pair, pair_query)
+
+    def narrowed(
+        self,
+        systems: Collection[str] | None = None,
+        queries: Collection[str] | None = None,
+        depth: int | None = None,
+    ) -> "Pool":
+        """The pool that a study of fewer systems or queries, or of less depth, would have."""
+        names, asked = sorted(systems or self.systems), sorted(queries or self.queries)
+        numbers = {self.systems.index(name): number for number, name in enumerate(names)}
+        ranks = self.ranks.filter(
+            self.pairs["query_id"].is_in(asked).gather(self.ranks["pair"]),
+            pl.col("system").is_in(list(numbers)),
+            pl.col("rank") <= depth if depth else True,
+        )
+        pairs = self.pairs[ranks["pair"].unique().sort()]
+        ranks = ranks.with_columns(
+            pl.col("system").replace_strict(numbers, return_dtype=pl.UInt32),
+            pl.col("pair").rank("dense") - 1,
+        )
+        return Pool(names, asked, pairs, ranks, self.notes)
+
+    def shuffled_queries(self, seed: int) -> list[str]:
+        """A larger sample extends a smaller one, and adding queries reorders none."""
+        return sorted(self.queries, key=lambda id_: sha256(f"{seed} {id_}".encode()).digest())
 
     def systems_with(self, doc_ids: Collection[str]) -> list[str]:
         holds = self.pairs["doc_id"].is_in(list(doc_ids)).gather(self.ranks["pair"])

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
@@ -52,7 +53,17 @@ class PriceSettings(Table):
 
 
 _SERVED = {
-    *("model", "base_url", "api_key_env", "revision", "snapshot", "price", "mode", "window"),
+    *(
+        "model",
+        "base_url",
+        "api_key_env",
+        "revision",
+        "snapshot",
+        "price",
+        "mode",
+        "window",
+        "retires",
+    ),
     *("requests_per_minute", "tokens_per_minute", "temperature", "reasoning_effort", "max_tokens"),
 }
 # For each provider: the keys that it takes, and those that it needs.
@@ -75,6 +86,7 @@ class JudgeSettings(Table):
     snapshot: Text | None = None
     base_url: Text | None = None
     api_key_env: Text | None = None
+    retires: date | None = None
     api_version: Text | None = None
     price: PriceSettings | None = None
     mode: Literal["online", "batch"] = "online"
@@ -133,6 +145,14 @@ class SystemSettings(Table):
     attributes: dict[str, bool | int | float | str] = {}
 
 
+class DriftSettings(Table):
+    pairs: Count = 1000
+    min_kappa: Annotated[float, Field(ge=-1, le=1)] | None = None
+    min_rho: Annotated[float, Field(ge=-1, le=1)] | None = None
+    webhook: Text | None = None
+    webhook_env: Text | None = None
+
+
 class StudySettings(Table):
     name: Text | None = None
     store: Text = "store"
@@ -144,6 +164,7 @@ class StudySettings(Table):
     budget_usd: Amount | None = None
     judge: Text | None = None
     prefer: Texts = []
+    drift: DriftSettings = DriftSettings()
     systems: dict[str, SystemSettings] = {}
     judges: Annotated[dict[str, JudgeSettings], Field(min_length=1)]
 

@@ -179,4 +179,60 @@ def test_a_delta_is_split_at_the_providers_limit(make, simulator):
     )
     simulator.batches.held = True
     folder.run(wait=False, yes=True)
-    assert [len(batch.requests) for batch in simulator.batches.all.values()] == [50_000, 500]
+    assert [len(batch.requests) for batch in simulator.batches.all.values()] == [50_000, 499]
+
+
+def test_a_large_batch_that_would_all_fail_is_not_submitted(make, simulator):
+    judge = judge_on(simulator, mode="batch", max_tokens=10)
+    result = make(judge, queries=100, systems=1, depth=100, documents=100).run(yes=True)
+    assert ("Nearly every pair fails" in result.incomplete, simulator.batches.all) == (True, {})
+    assert len(simulator.calls) < 100
+
+
+def test_an_open_batch_is_not_priced_again_and_cannot_hang_an_online_run(batched, simulator):
+    folder, simulator.batches.held = batched(queries=40, budget_usd=0.15), True
+    before = folder.study.plan().calls
+    folder.run(wait=False)
+    (batch,) = simulator.batches.all.values()
+    assert folder.study.plan().calls == before - len(batch.requests)
+    folder.judge["mode"] = "online"
+    assert folder.save().run().exit_status == 3
+
+
+def test_without_waiting_it_still_splits_until_a_batch_is_accepted(batched, simulator):
+    simulator.batches.most_enqueued, simulator.batches.held = 40, True
+    assert "still open" in batched().run(wait=False).incomplete
+    assert any(batch.state == "running" for batch in simulator.batches.all.values())
+
+
+def test_batches_grow_again_once_the_queue_has_room(make, simulator):
+    batches, batches.most_enqueued = simulator.batches, 0
+
+    def free(batch):
+        if len(batch.requests) == 1:
+            batches.most_enqueued = 1000
+
+    batches.on_create = free
+    assert make(judge_on(simulator, mode="batch")).run().exit_status == 0
+    assert len(batches.all) < 16
+
+
+def test_a_wrongly_guessed_batch_that_vanishes_does_not_hide_ours(make, simulator):
+    folder, batches = make(judge_on(simulator, "anthropic", mode="batch")), simulator.batches
+
+    def hide(batch):
+        batches.add("anthropic", batch.requests, {}, {}).state = "running"
+        raise Rejected(500, "server_error", "Accepted, but it cannot say so")
+
+    batches.on_create, batches.held = hide, True
+    folder.run(wait=False)
+    list(batches.all.values())[-1].deleted, batches.held = True, False
+    assert (folder.run().exit_status, len(batches.all)) == (0, 2)
+
+
+def test_copied_failure_rows_do_not_make_a_run_buy_twice(batched, simulator):
+    folder, simulator.fault = batched(queries=1, systems=1), lambda call: "refusal"
+    folder.run()
+    for part in list(folder.path.glob("store/failures/*/*")):
+        shutil.copy(part, part.with_name(f"copy{part.name}"))
+    assert folder.run().calls == 5

@@ -4,6 +4,7 @@ import os
 import random
 import resource
 import signal
+import subprocess
 import time
 from collections import Counter
 
@@ -139,3 +140,21 @@ def test_a_job_killed_on_another_machine_holds_its_queries_only_for_a_while(make
     simulator.fault, simulator.calls = lambda call: None, []
     assert folder.run().exit_status == 0
     assert simulator.calls[0].at > lapses - time.time() + time.monotonic() - 0.1
+
+
+def test_a_reader_that_goes_away_costs_no_judgment_and_no_status(make, simulator):
+    folder, simulator.latency = make(queries=60), lambda call: 0.3
+    process = folder.spawn("run", stderr=subprocess.STDOUT)
+    once_called(simulator, 10)
+    process.stdout.close()  # as when Ctrl-C also ends tee
+    process.send_signal(signal.SIGINT)
+    assert (process.wait(), len(folder.rows())) == (3, len(simulator.calls))
+
+
+def test_damage_that_appears_during_a_job_stops_it(make, simulator):
+    folder, simulator.latency = make(queries=200), lambda call: 0.1
+    process = folder.spawn("run", "--yes")
+    once_called(simulator, 10)
+    next(folder.path.glob("store/judgments/*")).joinpath("stray.parquet").write_text("junk")
+    output = finish(process)
+    assert (output.status, "stray.parquet is damaged" in output.err) == (2, True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evalcluster import Study
 from tests.simulator import KEY
-from tests.studies import write_labels
+from tests.studies import cli, judge_on, write_labels
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -42,3 +42,18 @@ def test_links_lead_somewhere():
     for page in (DOCS.parent / "README.md", *DOCS.glob("*.md")):
         for target in re.findall(r"]\(([^)#:]+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_the_commands_for_watching_judges(make, simulator, monkeypatch):
+    folder = make(judge_on(simulator, model="gpt-6.1-terra"))
+    human = {"provider": "labels", "path": "out.qrels"}
+    folder.settings["judges"] |= {"luna": judge_on(simulator, model="gpt-6-luna"), "human": human}
+    folder.settings["judge"] = "main"
+    folder.save().run()
+    folder.grades()
+    with folder.file.open("a") as file:
+        file.write("".join(blocks("drift.md", "toml")))
+    monkeypatch.chdir(folder.path)
+    commands = "".join(blocks("drift.md", "sh")).splitlines()
+    # The last one reads a sheet that nobody has filled in.
+    assert [cli(*command.split()[1:]).status for command in commands] == [0, 0, 0, 0, 0, 3]

@@ -32,25 +32,16 @@ def test_passing_faults_leave_the_grades_of_a_clean_run(make, simulator, provide
     assert len(folder.rows()) == len(folder.pairs)
 
 
-def test_a_hang_and_a_pair_that_always_fails_stall_nothing(make, simulator):
-    folder, seen = make(), Counter()
-    hanging, doomed = sorted(folder.text_pairs)[20:22]
-
-    def fault(call):
-        seen[call.pair] += 1
-        return (
-            "500"
-            if call.pair == doomed
-            else "hang"
-            if call.pair == hanging and seen[hanging] == 1
-            else None
-        )
-
-    simulator.fault = fault
+def test_a_slow_pair_and_one_that_always_fails_stall_nothing(make, simulator):
+    folder = make()
+    slow, doomed = sorted(folder.text_pairs)[20:22]
+    simulator.fault = lambda call: "500" if call.pair == doomed else None
+    simulator.latency = lambda call: 15.5 * (call.pair == slow)  # just past the first timeout
     result = folder.run()
     assert (result.pool.judged, result.pool.failed) == (len(folder.pairs) - 1, 1)
-    assert (result.failures[0].kind, seen[hanging]) == ("unanswered", 2)
-    assert [call.pair for call in simulator.calls[-2:]].count(doomed) >= 1
+    assert result.failures[0].kind == "unanswered"
+    assert [call.pair for call in simulator.calls].count(slow) == 2
+    assert {call.pair for call in simulator.calls[-4:]} == {slow, doomed}
 
 
 @pytest.mark.parametrize(
@@ -87,17 +78,17 @@ def test_a_wrong_address_is_set_up_not_a_pool_of_failures(make, simulator):
 
 def test_an_outage_fails_no_pair(make, simulator):
     def fault(call):
-        down = len(simulator.calls) > 50 and time.monotonic() < simulator.calls[50].at + 4
+        down = len(simulator.calls) > 50 and time.monotonic() < simulator.calls[50].at + 20
         return "500" if down else None
 
     simulator.fault = fault
-    assert make(queries=100).run().exit_status == 0
-    assert 0 < sum(call.status == 500 for call in simulator.calls) < 600
+    assert make(queries=9).run().exit_status == 0
+    assert 0 < sum(call.status == 500 for call in simulator.calls) < 900
 
 
 def test_when_nearly_everything_fails_the_rest_is_not_bought(make, simulator):
     simulator.fault = lambda call: "refusal"
-    result = make(queries=200).run()
+    result = make(queries=5, systems=1, depth=700).run(yes=True)
     assert "Nearly every pair fails" in result.incomplete
     assert result.pool.failed == len(simulator.calls) < 200 < result.pool.pending
 
@@ -224,3 +215,36 @@ def test_spend_stays_in_the_budget_and_buys_whole_queries(make, simulator, fault
 
 def test_a_budget_of_nothing_buys_nothing(make, simulator):
     assert (make(budget_usd=0).run().exit_status, simulator.calls) == (3, [])
+
+
+def test_the_budget_leaves_no_long_document_half_judged(make, simulator):
+    folder = make(judge_on(simulator, window=40), budget_usd=0.2)
+    simulator.latency = lambda call: 0.01
+    result = folder.run()
+    assert (result.exit_status, result.pool.judged > 10) == (3, True)
+    assert sum(row["cost_usd"] for row in folder.rows()) == pytest.approx(simulator.spent(2, 8))
+    assert simulator.spent(2, 8) <= 0.2
+
+
+def test_a_firewall_that_blocks_one_pair_stalls_no_other(make, simulator):
+    folder = make()
+    simulator.fault = lambda call: "403" if call.pair == max(folder.text_pairs) else None
+    assert [(r.pool.failed, r.pool.pending) for r in (folder.run(), folder.run())] == [(1, 0)] * 2
+    simulator.fault = lambda call: "403"
+    with pytest.raises(SetupError, match="refused access"):
+        make(folder="other").run()
+
+
+def test_two_judges_with_one_checkpoint_buy_the_pool_once(make, simulator):
+    folder = make()
+    folder.settings["judges"]["strict"] = folder.judge | {"relevant_from": 2}
+    assert folder.save().run(judge=["main", "strict"]).exit_status == 0
+    assert len(simulator.calls) == len(folder.pairs)
+
+
+def test_a_key_is_found_however_json_escapes_it(make, simulator):
+    escaped = KEY.replace("-", "\\u002D")
+    simulator.text = lambda call: f'{{"reasoning": "Yours is {escaped}.", "grade": 1}}'
+    folder = make(queries=1, systems=1)
+    folder.run()
+    assert {row["reasoning"] for row in folder.rows()} == {"Yours is [key]."}

@@ -108,8 +108,12 @@ def test_one_snapshot_on_azure_and_on_openai_is_one_checkpoint(make, simulator, 
 @pytest.mark.parametrize(
     ("provider", "model", "message"),
     [
-        ("openai", "gpt-4.1-nano", "OpenAI retired gpt-4.1-nano on 2026-10-23.*gpt-6-luna"),
-        ("anthropic", "claude-sonnet-4-5", "Anthropic retired .* 2026-11-30.*claude-haiku-5-5"),
+        ("openai", "gpt-4.1-nano", "gpt-4.1-nano retired on 2026-10-23.*gpt-6-luna"),
+        (
+            "anthropic",
+            "claude-sonnet-4-5",
+            "claude-sonnet-4-5 retired on 2026-11-30.*claude-haiku-5-5",
+        ),
         ("openai", "gpt-6-lunar", "retired or misspelt"),
     ],
 )

@@ -1,7 +1,5 @@
 """Real Ray: a private one, and a cluster."""
 
-import gzip
-import json
 import os
 import socket
 import tempfile
@@ -10,13 +8,13 @@ from pathlib import Path
 
 import psutil
 import pytest
-import tomli_w
 
 from evalcluster import score
+from tests.collections import dl21_grades, dl21_pool, dl21_study
 from tests.servers import free_ports, kill_tree, ray_cluster, wait_until, workers_under
 from tests.simulator import KEY
 from tests.simulator.limits import Limits
-from tests.studies import DATA, finish, judge_on, needs_data, spawn
+from tests.studies import finish, judge_on, needs_data, spawn
 
 
 def writers(folder):
@@ -132,44 +130,15 @@ def test_the_job_outlives_a_node(make, simulator, s3):
     assert folder.grades() == folder.expected_grades(simulator)
 
 
-def table(path):
-    return [line.split() for line in gzip.decompress(path.read_bytes()).decode().splitlines()]
-
-
-@pytest.fixture(scope="module")
-def dl21():
-    """The runs whose top ten have text, and the published GPT-4o grade of each pair of texts."""
-    lines = gzip.decompress((DATA / "dl21/corpus.jsonl.gz").read_bytes()).splitlines()
-    documents = {item["_id"]: item["text"] for item in map(json.loads, lines)}
-    queries = dict(
-        line.split("\t") for line in (DATA / "dl21/queries.tsv").read_text().splitlines()
-    )
-    tops = {
-        str(path): {(q, d) for q, _, d, rank, *_ in table(path) if int(rank) <= 10}
-        for path in DATA.glob("dl21/runs/*")
-    }
-    runs = [path for path, top in tops.items() if all(d in documents for _, d in top)]
-    labels = table(DATA / "dl21/qrels/gpt-4o.umbrela.qrels.gz")
-    grades = {(queries[q], documents[d]): int(grade) for q, _, d, grade in labels}
-    pool = {(q, d): (queries[q], documents[d]) for path in runs for q, d in tops[path]}
-    return runs, pool, grades
-
-
 @needs_data
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "vllm"])
 def test_dl21_goes_through_ray_into_s3_with_one_call_for_each_text(
-    tmp_path, simulator, s3, cluster, dl21, provider
+    tmp_path, simulator, s3, cluster, provider
 ):
-    runs, pool, grades = dl21
-    simulator.grade = lambda query, document, top: grades.get((query, document), 0)
-    study = {
-        "store": s3.new_store(),
-        "queries": str(DATA / "dl21/queries.tsv"),
-        "corpus": str(DATA / "dl21/corpus.jsonl.gz"),
-        "runs": runs,
-        "judges": {"model": judge_on(simulator, provider, rubric="four-level")},
-    }
-    (tmp_path / "evalcluster.toml").write_text(tomli_w.dumps(study))
+    (runs, pool), grades = dl21_pool(), dl21_grades("qrels/gpt-4o.umbrela")
+    simulator.grade = lambda query, document, top: grades[query, document]
+    judges = {"model": judge_on(simulator, provider, rubric="four-level")}
+    dl21_study(tmp_path, judges, store=s3.new_store())
     command = ("run", "--json", "--yes", "--ray", cluster.address, "--study", tmp_path)
     first, second = (finish(spawn(*command)).json for _ in range(2))
 
@@ -180,7 +149,7 @@ def test_dl21_goes_through_ray_into_s3_with_one_call_for_each_text(
     assert (second["calls"], second["pool"]["reused"]) == (0, 5374)
 
     qrels = tmp_path / "expected.qrels"
-    qrels.write_text("".join(f"{q} 0 {d} {grades.get(text, 0)}\n" for (q, d), text in pool.items()))
+    qrels.write_text("".join(f"{q} 0 {d} {grades[text]}\n" for (q, d), text in pool.items()))
     expected = [(system.name, system.scores) for system in score(qrels, runs).systems]
     for result in (first, second):
         assert [(system["name"], system["scores"]) for system in result["systems"]] == expected

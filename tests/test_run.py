@@ -164,7 +164,7 @@ def test_parquet_export_has_the_studys_ids_and_the_reasoning(make, simulator):
 
 
 @pytest.mark.parametrize(
-    "name", ["queries.tsv", "runs/../runs/s0.run", "store/judgments/x.parquet"]
+    "name", ["queries.tsv", "runs/../runs/s0.run", "store/judgments/x.parquet", "runs"]
 )
 def test_export_overwrites_no_input(make, name):
     folder = make(queries=1)

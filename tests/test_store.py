@@ -78,6 +78,7 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
     assert study.plan().pool == PoolCounts(20, 19, 0, 0, 1)
     assert study.store.verify().damaged == {}
     assert [failure.kind for failure in study.store.failures().failures] == ["refusal"]
+    assert [check.pairs for check in study.drift_history().checks] == [19]
     shutil.rmtree(study.path.parent / "runs")  # now the snapshot must serve
     study.export(tmp_path / "now.qrels")
     assert (tmp_path / "now.qrels").read_text() == (study.path.parent / "out.qrels").read_text()
@@ -288,3 +289,12 @@ def test_forget_spares_another_studys_document_of_the_same_id_unless_asked(make)
     assert "Their own words" in all_text(ours)
     ours.study.store.forget("d1", all_studies=True)
     assert "Their own words" not in all_text(ours)
+
+
+def test_a_damaged_record_is_found_too(make):
+    folder = make(queries=1)
+    folder.run()
+    (pin,) = folder.path.glob("store/studies/test/pins/*")
+    pin.write_text(pin.read_text().replace("0.0", "1.0"))
+    assert "is damaged" in folder.cli("compare").err
+    assert [Path(key).name for key in folder.study.store.verify().damaged] == [pin.name]

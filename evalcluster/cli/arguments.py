@@ -5,7 +5,9 @@ from typing import Any, NoReturn
 
 from evalcluster.errors import SetupError
 
-_EXIT = "Exit status: 0 done, 2 bad input or set-up, 3 incomplete and safe to run again."
+_EXIT = (
+    "Exit status: 0 done, 1 drift alarm, 2 bad input or set-up, 3 incomplete and safe to run again."
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -31,7 +33,13 @@ def _common() -> _Parser:
     add("--judge", metavar="NAME", action="append", help="one of its judges; run takes several")
     add("--ray", metavar="local|ADDRESS", help="judge on Ray: a private one, or a cluster")
     add("--workers", metavar="N", type=int, help="how many workers share each judge's delta")
-    add("--seed", metavar="N", type=int, default=0, help="for the bootstrap (default: 0)")
+    add(
+        "--seed",
+        metavar="N",
+        type=int,
+        default=0,
+        help="for samples and the bootstrap (default: 0)",
+    )
     add("--yes", "-y", action="store_true", help="spend without asking")
     add("--json", action="store_true", help="print one JSON object")
     return parser
@@ -64,15 +72,35 @@ def build_parser() -> argparse.ArgumentParser:
     add("--provider", choices=["openai", "anthropic", "local"])
     add("--model", help="default: a current, cheap one")
 
-    for name, summary in (
-        ("plan", "Show the pool, delta, reuse, cost and time. Spends nothing."),
-        ("run", "Judge the delta, then print the leaderboard."),
-    ):
-        add = command(name, summary)
+    def retries(add: Any) -> None:
         add("--retry-failed", action="store_true", help="also pairs that failed in three runs")
-    add("--no-wait", action="store_true", help="submit batches and leave; run again to collect")
 
+    def pays(add: Any) -> None:
+        retries(add)
+        add("--no-wait", action="store_true", help="submit batches and leave; run again to collect")
+
+    retries(command("plan", "Show the pool, delta, reuse, cost and time. Spends nothing."))
+    pays(command("run", "Judge the delta, then print the leaderboard."))
     command("compare", "Print the leaderboard from the store alone.")
+
+    add = command("drift", "Re-score a sample with the judge itself, or with others.")
+    add("--against", metavar="JUDGE", action="append", help="another judge; may be repeated")
+    add("--pairs", metavar="N", type=int, help="the size of the sample (default: 1000)")
+    add("--history", action="store_true", help="only show the past checks")
+    add("--prometheus", metavar="FILE", help="write the latest checks as Prometheus metrics")
+
+    add = command("migrate", "Move the study to a new judge.")
+    add("--to", metavar="JUDGE", required=True)
+    add("--queries", metavar="N", type=int, help="to sample (default: a fifth, from 10 to 50)")
+    add("--keep", metavar="SYSTEM", nargs="+", action="extend", help="then judge these in full")
+    add("--finish", action="store_true", help="then judge in full those that may be best")
+    pays(add)
+
+    add = command("calibrate", "Correct the scores with a few queries' human labels.")
+    add("--against", metavar="JUDGE", help="usually a labels judge")
+    add("--queries", metavar="N", type=int, help="to sample (default: 20)")
+    add("--sheet", metavar="FILE", help="write the sample as a .csv for people to grade")
+    pays(add)
 
     add = command("score", "Compute metrics from plain files, with no study.")
     add("qrels", metavar="QRELS")

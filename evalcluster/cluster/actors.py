@@ -2,6 +2,7 @@
 
 import math
 import os
+from datetime import date
 from typing import Any
 
 import ray
@@ -29,10 +30,14 @@ class Actor:
         self._options, self._arguments = options, arguments
         self._handle: Any = None
 
-    async def start(self, judge: Judge) -> None:
+    async def start(self, judge: Judge, shelf: str) -> None:
         if self._handle is None:
             self._handle = ray.remote(JudgeWorker).options(**self._options).remote(*self._arguments)
-        await self._ask("start", judge)
+        await self._ask("start", judge, shelf)
+
+    async def retires(self) -> date | None:
+        day: date | None = await self._ask("retires")
+        return day
 
     async def exchange(self, chunk: list[Call], terms: Terms) -> Report:
         report: Report = await self._ask("exchange", chunk, terms)

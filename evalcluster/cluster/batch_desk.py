@@ -16,7 +16,6 @@ from evalcluster.judges.batch_services import UNANSWERED, BatchService, ServiceE
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.prices import BATCH_SHARE
 from evalcluster.judges.replies import Fault, Reply, failed, merge
-from evalcluster.judges.rubrics import user_prompt
 from evalcluster.store.batches import BatchRecord
 from evalcluster.store.ledger import Ledger
 from evalcluster.store.store import unique_name
@@ -37,7 +36,7 @@ class Draft:
 
     def add(self, task: Task, most_requests: int, allows: Callable[[float], bool]) -> bool:
         """False if the task does not fit. A pair's windows all go into one batch."""
-        prompts = [user_prompt(task.query, task.title, text) for text in task.texts]
+        prompts = task.prompts()
         lines = [
             self._service.line(f"{self.name}-{len(self.pairs)}-{window}", prompt)
             for window, prompt in enumerate(prompts)
@@ -104,18 +103,21 @@ class Desk:
         taken = {*record.not_ours, *(other.batch for other in others)}
         async for batch in self.service.candidates(record.name, record.requests, record.created):
             if batch not in taken:
-                record.batch = batch
+                record.batch, record.guessed = batch, True
                 await asyncio.to_thread(self._ledger.batches.save, record)
                 return True
         return False
+
+    async def guess_again(self, record: BatchRecord) -> None:
+        record.not_ours, record.batch = [*record.not_ours, str(record.batch)], None
+        await asyncio.to_thread(self._ledger.batches.save, record)
 
     async def collect(self, record: BatchRecord, pairs: pl.DataFrame) -> Harvest | None:
         """Stores an ended batch's results. None if the batch turns out to be someone else's."""
         assert record.batch
         answers = await self.service.results(record.batch)
         if answers and not any(key.startswith(record.name) for key in answers):
-            record.not_ours, record.batch = [*record.not_ours, record.batch], None
-            await asyncio.to_thread(self._ledger.batches.save, record)
+            await self.guess_again(record)
             return None
         await asyncio.to_thread(self._ledger.refresh)
         stored = self._ledger.row_ids(record.name)  # by a collector that died before saying so
@@ -141,7 +143,7 @@ class Desk:
             harvest.calls += 1
             if isinstance(answer, Fault):
                 if not answer.passes:
-                    harvest.error = SetupError(answer.message)
+                    harvest.error = answer.as_error()
                 again |= not answer.passes or self._sends[pair] < _SENDS
                 answer = failed("unanswered", answer.message)
             else:

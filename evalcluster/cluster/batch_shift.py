@@ -20,11 +20,13 @@ from evalcluster.judges.served import ServedAdapter
 from evalcluster.store.batches import BatchRecord
 from evalcluster.store.claims import Claims
 from evalcluster.store.ledger import KEY
+from evalcluster.store.parts import DamagedError
 
 _FIRST_POLL, _SLOWEST_POLL = 0.2, 60
 _SETTLING_SECONDS = 5  # for a submission that was under way when its sender died
 _OUTAGE_SECONDS = 600
-_ORPHANED_SECONDS = 3 * 86_400
+_NO_WAIT_SECONDS = 120
+_ORPHANED_SECONDS = 30 * 86_400  # the providers keep results no longer
 
 
 class BatchShift:
@@ -37,7 +39,8 @@ class BatchShift:
         self._unfound: dict[str, float] = {}  # since when
         self._foreign: set[str] = set()  # batches that this account cannot see
         self._queue_full_at: int | None = None  # how many of ours were open then
-        self._has_submitted = False
+        self._has_submitted = self._is_moving = False
+        self._began = time.monotonic()
         self._interrupted = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
@@ -60,44 +63,59 @@ class BatchShift:
         self._task = asyncio.create_task(self._cycle())
         with suppress(asyncio.CancelledError):
             await self._task
+        for name in list(self._reserved):  # nothing in this command will settle them now
+            self._settle(name, None)
         self._tally.waiting_for = None
         await adapter.close()
 
     async def _cycle(self) -> None:
-        tally, delay, worked = self._tally, _FIRST_POLL, time.monotonic()
-        patience = 15  # until the service has answered once
+        tally, delay = self._tally, _FIRST_POLL
+        worked = time.monotonic()
         while not self._interrupted.is_set():
             try:
                 open_, unsure = await self._tend()
-                if await self._submit(open_, unsure):
-                    delay = _FIRST_POLL
+                submitted = await self._submit(open_, unsure)
+                worked = time.monotonic()
+                if submitted:
                     continue
-                if tally.error or not (unsure or (self._waits and (open_ or self._wants_more()))):
+                # Told not to wait, it still stays a while to get a first batch accepted.
+                stays = self._waits or (not open_ and worked - self._began < _NO_WAIT_SECONDS)
+                if tally.error or not (unsure or (stays and (open_ or self._wants_more()))):
                     return self._leave(open_)
-                tally.waiting_for = (
-                    f"{counted(open_, 'batch', 'batches')} (Ctrl-C is safe)"
-                    if open_
-                    else "room at the provider, or another job"
-                )
-                worked, patience = time.monotonic(), _OUTAGE_SECONDS
+                batches = f"{counted(open_, 'batch', 'batches')} (Ctrl-C is safe)"
+                tally.waiting_for = batches if open_ else "room at the provider, or another job"
             except (ServiceError, StoreError) as error:
-                fault = error.fault if isinstance(error, ServiceError) else None
-                tally.waiting_for = fault.message if fault else str(error)
-                if (fault and not fault.passes) or time.monotonic() - worked > patience:
-                    tally.error = SetupError(tally.waiting_for)
+                if self._gives_up(error, time.monotonic() - worked):
                     return None
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._interrupted.wait(), delay)
-            delay = min(delay * 1.3, _SLOWEST_POLL)
+            delay = _FIRST_POLL if self._is_moving else min(delay * 1.3, _SLOWEST_POLL)
+            self._is_moving = False
         tally.stopped = "Interrupted. Any open batches go on at the provider."
         return None
 
+    def _gives_up(self, error: ServiceError | StoreError, silent: float) -> bool:
+        tally, fault = self._tally, error.fault if isinstance(error, ServiceError) else None
+        tally.waiting_for = said = fault.message if fault else str(error)
+        never_reached = silent > 15 and not (self._reserved or self._has_submitted)
+        if isinstance(error, DamagedError) or (fault and not fault.passes) or never_reached:
+            tally.error = SetupError(said)
+        elif silent > _OUTAGE_SECONDS:
+            tally.stopped = f"Nothing has worked for ten minutes. {said}"
+        return tally.ended_early
+
     def _leave(self, open_: int) -> None:
-        if open_ and not self._tally.stopped:
+        tally = self._tally
+        if open_ and not tally.stopped:
             batches = counted(open_, "batch is", "batches are")
-            self._tally.stopped = f"{batches} still open, for the same command to collect."
-        elif self._foreign and not self._tally.stopped:
-            self._tally.stopped = "Some pairs are in another account's batch, for it to collect."
+            tally.stopped = f"{batches} still open, for the same command to collect."
+        elif self._foreign and not tally.stopped:
+            tally.stopped = (
+                "Some pairs are in a batch that this account cannot see. Its owner can collect it; "
+                f"to buy them again, delete {min(self._foreign)}.json under the store's batches/."
+            )
+        elif self._wants_more():
+            tally.stopped = "The provider's batch queue is full, or another job holds these pairs."
 
     def _remaining(self) -> pl.DataFrame:
         delta = self._order.delta
@@ -105,8 +123,7 @@ class BatchShift:
         return delta.join(tried, on=KEY, how="anti", maintain_order="left")
 
     def _wants_more(self) -> bool:
-        stopped = self._tally.stopped or self._tally.error
-        return self._submits and not stopped and not self._remaining().is_empty()
+        return self._submits and not self._tally.ended_early and not self._remaining().is_empty()
 
     async def _tend(self) -> tuple[int, bool]:
         """Moves each batch on. Returns how many stay open, and whether any may yet be refused."""
@@ -159,6 +176,9 @@ class BatchShift:
         except ServiceError as error:
             if error.status != 404:
                 raise
+            if record.guessed and not record.collected:
+                await desk.guess_again(record)
+                return "checking"
             await self._disown(record)
         return "closed"
 
@@ -193,7 +213,9 @@ class BatchShift:
             self._budget.settle(self._reserved.pop(name), cost)
 
     def _count(self, record: BatchRecord, harvest: Harvest) -> None:
-        tally = self._tally
+        tally, self._is_moving = self._tally, True
+        # The queue may have been full of other work only for a while.
+        self._most_requests = min(self._most_requests * 4, self._desk.service.most_requests)
         self._settle(record.name, None if harvest.unpriced else harvest.cost)
         tally.graded += harvest.graded
         tally.failed += harvest.failed
@@ -257,9 +279,11 @@ class BatchShift:
             sending.result()
             self._has_submitted = True
         except (ServiceError, StoreError) as error:
-            if isinstance(error, ServiceError) and error.fault.kind == "throttled":
+            full = isinstance(error, ServiceError) and error.fault.kind == "throttled"
+            if full:
                 self._refused(len(draft.lines), None)
             self._settle(draft.name, 0.0)  # if it is on record after all, it is reserved again
-            raise
+            if not full:
+                raise
         finally:
             sending.cancel()

@@ -9,7 +9,7 @@ class Budget:
     def __init__(self, cap: float | None) -> None:
         self.cap = math.inf if cap is None else cap
         self._gone = 0.0
-        self._reserved = 0.0
+        self._reserved = self._held = 0.0
         self._open = 0
 
     @property
@@ -20,12 +20,12 @@ class Budget:
     def reached(self) -> str:
         return f"The budget of ${self.cap:g} allows no more; a new command may spend it again."
 
-    def allows(self, worst: float) -> bool:
-        return worst == 0 or self._gone + self._reserved + worst <= self.cap
+    def allows(self, more: float) -> bool:
+        return more < 1e-12 or self._gone + self._reserved + self._held + more <= self.cap
 
-    def could_allow(self, worst: float) -> bool:
-        """Whether waiting for the open calls to settle might make room."""
-        return self.allows(worst) or (self.is_unsettled and self._gone + worst <= self.cap)
+    def hold(self, more: float) -> None:
+        """For calls that are certain to follow. A negative amount lets go."""
+        self._held += more
 
     def reserve(self, worst: float) -> None:
         self._reserved += worst

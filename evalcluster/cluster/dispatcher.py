@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from evalcluster.cluster.budget import Budget
 from evalcluster.cluster.exchange import Call, Outcome, Report
+from evalcluster.cluster.order import Order
 from evalcluster.cluster.pace import Demand
 from evalcluster.cluster.quota import Quota
 from evalcluster.cluster.retries import Retries
 from evalcluster.cluster.supply import Supply
-from evalcluster.cluster.tally import Breaker, Tally
+from evalcluster.cluster.tally import Breaker
 from evalcluster.cluster.tasks import Meter, Task
 from evalcluster.errors import SetupError
-from evalcluster.judges.judge import Judge, Pin
+from evalcluster.judges.judge import Pin
 from evalcluster.judges.replies import Fault
 
 _FIRST_ANSWER_SECONDS = 15  # a wrong address should not take long to show
@@ -25,7 +26,7 @@ class Sent(NamedTuple):
     task: Task
     demand: Demand
     worst: float
-    at: float = 0.0
+    at: float
 
 
 @dataclass(eq=False)
@@ -37,46 +38,38 @@ class Hand:
     has_saved: bool = False
 
 
-class RejectedSettings(SetupError):
-    pass
-
-
 class Dispatcher:
     """Pure bookkeeping: `chunk` says what to send, and `absorb` takes in what came of it.
 
-    For a judge that is not pinned, it makes one call at a time until a reply names the model.
+    On a trial, it makes one call at a time, and stops at the first that shows the judge to work.
     """
 
-    def __init__(self, judge: Judge, supply: Supply, quota: Quota, budget: Budget, tally: Tally):
-        self.judge, self.supply, self.quota, self.tally = judge, supply, quota, tally
-        self._budget, self._meter = budget, Meter(judge)
+    def __init__(self, order: Order, supply: Supply, quota: Quota, budget: Budget) -> None:
+        self.judge, self.tally, self.is_trial = order.judge, order.tally, order.is_trial
+        self.supply, self.quota = supply, quota
+        self._budget, self._meter = budget, Meter(order.judge)
         self._retries, self._breaker = Retries(), Breaker()
         self._numbers = itertools.count()
-        self._next: Sent | None = None
+        self._unsent: Task | None = None
         self._in_flight = 0
-        self._scouted = 0.0
+        self._scouted = self._slowest = self._held = 0.0
         self._failing_since: float | None = None
-        self._slowest = 0.0
         self.stopping = False
         self._finish_windows = False
 
     @property
     def idle(self) -> bool:
         """Nothing can be sent until something changes."""
-        return self.stopping or not (self._next or self._retries or self.supply.in_stock)
+        return self.stopping or not (self._unsent or self._retries or self.supply.in_stock)
 
     @property
     def exhausted(self) -> bool:
         if self.stopping:
-            return not (self._finish_windows and self._peek(time.monotonic()))
+            return not (self._finish_windows and self._retries.has_next_window)
         return self.idle and not self.supply.unclaimed
 
-    @property
-    def timeout(self) -> float:
-        """Long enough that a slow reply is not bought twice, short enough to notice a hang."""
-        return min(max(10 * self._slowest, 15), 600) if self._retries.answers else 120
-
     def stop(self, reason: str | SetupError | None, finish_windows: bool = False) -> None:
+        """With `finish_windows`, pairs that are partly paid for are seen through."""
         if isinstance(reason, SetupError):
             self.tally.error = self.tally.error or reason
         elif not self.stopping:
@@ -84,44 +77,69 @@ class Dispatcher:
         self._finish_windows = finish_windows and (self._finish_windows or not self.stopping)
         self.stopping = True
 
+    def close(self) -> None:
+        self._budget.hold(-self._held)
+
     def chunk(self, hand: Hand, most: int) -> list[Call]:
-        now, calls, quota = time.monotonic(), [], self.quota
-        quota.pace.refill(now)
-        while len(hand.in_flight) < most and (self.judge.pinned or not self._in_flight):
-            if not (sent := self._peek(now)) or not quota.is_open(now):
+        now, calls = time.monotonic(), []
+        self.quota.pace.refill(now)
+        while len(hand.in_flight) < most and not (self.is_trial and self._in_flight):
+            if self.exhausted or not self.quota.is_open(now) or not (task := self._next(now)):
                 break
-            if not self._budget.allows(sent.worst):
-                if not self._budget.could_allow(sent.worst):
-                    self.stop(self._budget.reached)
+            # A pair's later windows are paid for at its start, so that none is left half judged.
+            demand, worst, later = self._meter.measure(task)
+            if not self._budget.allows(worst + later - task.held):
+                self._put_back(task, now)
                 break
-            self._budget.reserve(sent.worst)
-            quota.pace.charge(sent.demand)
-            quota.room.take(now)
+            self._hold(task, later)
+            self._budget.reserve(worst)
+            self.quota.pace.charge(demand)
+            self.quota.room.take(now)
             self._in_flight += 1
-            number, self._next = next(self._numbers), None
-            hand.in_flight[number] = sent._replace(at=now)
-            calls.append(sent.task.call(number, Retries.is_last_try(sent.task)))
+            calls.append(self._call(task))
+            hand.in_flight[calls[-1].number] = Sent(task, demand, worst, now)
         return calls
 
-    def _peek(self, now: float) -> Sent | None:
-        if self.stopping:
-            # Windows already paid for would be bought again, so their pairs are finished.
-            while self._finish_windows and not (self._next and self._next.task.so_far):
-                if (task := self._retries.due(0)) is None:
-                    return None
-                self._next = Sent(task, *self._meter.measure(task))
-            return self._next if self._finish_windows else None
-        if self._next is None and (task := self._retries.due(now) or self._fresh(now)):
-            self._next = Sent(task, *self._meter.measure(task))
-        return self._next
-
-    def _fresh(self, now: float) -> Task | None:
+    def _next(self, now: float) -> Task | None:
+        if (task := self._retries.due(0 if self.stopping else now)) or self.stopping:
+            return task
+        if self._unsent:
+            task, self._unsent = self._unsent, None
+            return task
         if len(self._retries) > max(32, 4 * self.quota.room.limit):
             # So much is failing that only a scout goes out, to learn whether anything works.
             if now - self._scouted < 0.25:
                 return None
             self._scouted = now
         return self.supply.take()
+
+    def _put_back(self, task: Task, now: float) -> None:
+        if self._unsent:
+            self._retries.again(task, now)
+        else:
+            self._unsent = task
+        if not self._budget.is_unsettled:  # no call can come back cheaper and make room
+            self.stop(self._budget.reached, finish_windows=True)
+
+    def _hold(self, task: Task, dollars: float) -> None:
+        self._budget.hold(dollars - task.held)
+        self._held, task.held = self._held + dollars - task.held, dollars
+
+    def _call(self, task: Task) -> Call:
+        # Long enough that a slow reply is not bought twice, short enough to notice a hang.
+        usual = max(10 * self._slowest, 15) if self._retries.answers else 120
+        return Call(
+            number=next(self._numbers),
+            pair=task.pair,
+            query=task.query,
+            title=task.title,
+            text=task.texts[task.window],
+            so_far=task.so_far,
+            timeout=min(max(usual, 2 * task.longest_wait), 600),
+            last_window=task.window == len(task.texts) - 1,
+            last_try=Retries.is_last_try(task),
+            judge_works=self._retries.answers > 0 or task.failed_before,
+        )
 
     def absorb(self, hand: Hand, report: Report) -> None:
         now = time.monotonic()
@@ -133,12 +151,13 @@ class Dispatcher:
                 hand.unsaved[outcome.number] = (sent.task, outcome.failure is not None)
                 self._finished(sent.task, outcome.failure)
             elif outcome.fault:
+                sent.task.longest_wait = max(sent.task.longest_wait, outcome.seconds)
                 self._faulted(sent.task, outcome.fault, now)
             else:
                 sent.task.so_far, sent.task.faults, sent.task.strikes = outcome.so_far, 0, 0
-                self._retries.now(sent.task)
+                self._retries.next_window(sent.task)
             if outcome.replied:
-                self._check_pin(outcome.replied)
+                self._check_pin(outcome.replied, outcome.failure is None)
         for number in report.saved:
             self.supply.saved(hand.unsaved.pop(number)[0])
 
@@ -162,6 +181,7 @@ class Dispatcher:
         self._in_flight -= 1
 
     def _finished(self, task: Task, failure: str | None) -> None:
+        self._hold(task, 0)
         self.tally.failed += failure is not None
         self.tally.graded += failure is None
         if failure and task.failed_before:  # that says nothing about the rest
@@ -175,9 +195,15 @@ class Dispatcher:
 
     def _faulted(self, task: Task, fault: Fault, now: float) -> None:
         if not fault.passes:
-            self.stop((RejectedSettings if fault.kind == "settings" else SetupError)(fault.message))
+            self.stop(fault.as_error())
             return
-        self._retries.later(task, fault, now, others_left=self.supply.in_stock > 0)
+        self._retries.later(
+            task,
+            fault,
+            now,
+            others_left=self.supply.in_stock > 0 or self.supply.unclaimed,
+            in_flight=self._in_flight,
+        )
         self._failing_since = self._failing_since or now
         silent, name = now - self._failing_since, self.judge.name
         if silent > _OUTAGE_SECONDS:
@@ -194,12 +220,14 @@ class Dispatcher:
                 )
             )
 
-    def _check_pin(self, replied: Pin) -> None:
+    def _check_pin(self, replied: Pin, graded: bool) -> None:
         if not self.judge.pinned:
             self.tally.replied = replied
             self.stop(None, finish_windows=True)
         elif replied != self.judge.pin:
             self.stop(self.judge.changed_to(replied))
+        elif self.is_trial and graded:
+            self.stop(None, finish_windows=True)
 
     def forfeit(self, hand: Hand) -> list[Task]:
         """Writes off a dead worker's hand, and returns its tasks."""
@@ -222,4 +250,4 @@ class Dispatcher:
                 self.tally.graded += 1
                 self.supply.saved(task)
             else:
-                self._retries.now(task)
+                self._retries.again(task, time.monotonic())

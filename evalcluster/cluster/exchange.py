@@ -1,6 +1,7 @@
 """What passes between the dispatcher and a worker."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from typing import NamedTuple, Protocol
 
 from evalcluster.judges.judge import Judge, Pin
@@ -24,8 +25,10 @@ class Call(NamedTuple):
     title: str
     text: str
     so_far: Reply | None  # from the earlier windows
+    timeout: float
     last_window: bool
     last_try: bool  # a passing fault is then stored as a failure
+    judge_works: bool  # so a rejection is about this pair, not the set-up
 
 
 class Outcome(NamedTuple):
@@ -51,7 +54,6 @@ class Report:
 
 
 class Terms(NamedTuple):
-    timeout: float  # for each call
     wait: float  # the longest that the exchange may last
     eager: bool  # the quota has more to give, so end it once half of the calls are done
     finishing: bool  # no more work is at hand, so save soon
@@ -63,7 +65,9 @@ class WorkerLost(Exception):
 
 
 class WorkerLike(Protocol):
-    async def start(self, judge: Judge) -> None: ...
+    async def start(self, judge: Judge, shelf: str) -> None: ...
+
+    async def retires(self) -> date | None: ...
 
     async def exchange(self, chunk: list[Call], terms: Terms) -> Report: ...
 

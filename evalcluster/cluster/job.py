@@ -6,24 +6,29 @@ import signal
 import threading
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from datetime import date
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from evalcluster.cluster.budget import Budget
 from evalcluster.cluster.dispatcher import Dispatcher
-from evalcluster.cluster.exchange import WorkerLike
+from evalcluster.cluster.exchange import WorkerLike, WorkerLost
 from evalcluster.cluster.order import Order
 from evalcluster.cluster.quota import Quota
 from evalcluster.cluster.ray_session import Environment, ray_session
 from evalcluster.cluster.shift import Shift
 from evalcluster.cluster.supply import Supply
 from evalcluster.cluster.worker import Worker
+from evalcluster.errors import SetupError
+from evalcluster.judges.judge import Judge
 from evalcluster.judges.keys import key_variable
 from evalcluster.store.store import unique_name
 
 if TYPE_CHECKING:
     from evalcluster.cluster.batch_shift import BatchShift
+
+T = TypeVar("T")
 
 # Below this, one worker in process is done before Ray's start-up could pay for itself.
 _RAY_FROM_CALLS = 50_000
@@ -73,13 +78,23 @@ class Job:
                 self._crews[order.judge.name] = self._hire(order)
         self._wait(self._work(orders))
 
+    def retirement(self, judge: Judge) -> date | None:
+        """Asked by a worker, since that is where the key is."""
+        with suppress(KeyError, WorkerLost, SetupError):
+            return self._wait(self._ask_retirement(self._crews[judge.name][0], judge))
+        return judge.retires
+
+    async def _ask_retirement(self, worker: WorkerLike, judge: Judge) -> date | None:
+        await worker.start(judge, "")
+        return await worker.retires()
+
     async def _work(self, orders: Sequence[Order]) -> None:
         await asyncio.gather(*map(self._fill, orders))
 
     async def _fill(self, order: Order) -> None:
         online = _is_online(order)
         if not online or (
-            order.ledger.has_batches and order.judge.is_hosted and order.judge.pinned
+            order.ledger.has_batches and order.judge.is_hosted and not order.is_trial
         ):
             from evalcluster.cluster.batch_shift import BatchShift
 
@@ -102,7 +117,7 @@ class Job:
         quota.pace.cap("requests", settings.requests_per_minute)
         quota.pace.cap("tokens", settings.tokens_per_minute)
         supply = Supply(order.delta, judge, order.ledger, self.id)
-        dispatcher = Dispatcher(judge, supply, quota, self._budget, order.tally)
+        dispatcher = Dispatcher(order, supply, quota, self._budget)
         return Shift(dispatcher, self._crews[judge.name], 512 if judge.is_served else 128)
 
     def _hire(self, order: Order) -> Sequence[WorkerLike]:
@@ -117,12 +132,16 @@ class Job:
 
         return hire(order.judge, workers, store, self.id, self._ray_environment)
 
-    def _wait(self, work: Coroutine[Any, Any, None]) -> None:
+    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
         with self._catching_signals():
-            while not wait([future], timeout=0.2).done:
-                self._tick()
-        future.result()
+            try:
+                while not wait([future], timeout=0.2).done:
+                    self._tick()
+            finally:  # whatever goes wrong with the display, what was paid for is saved first
+                self.interrupts += not future.done()
+                wait([future])
+        return future.result()
 
     @contextmanager
     def _catching_signals(self) -> Iterator[None]:
@@ -142,5 +161,4 @@ class Job:
 
 
 def _is_online(order: Order) -> bool:
-    """A name is always resolved online: a batch could take a day to say what it means."""
-    return order.judge.settings.mode == "online" or not order.judge.pinned
+    return order.judge.settings.mode == "online" or order.is_trial

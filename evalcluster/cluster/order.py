@@ -16,3 +16,4 @@ class Order:
     delta: pl.DataFrame  # with the columns in `tasks.DELTA`, grouped by query
     ledger: Ledger
     tally: Tally
+    is_trial: bool = False  # online, one call at a time, until the judge is seen to work

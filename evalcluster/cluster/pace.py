@@ -120,9 +120,11 @@ class Pace:
 
     def _cut(self, refused: float, now: float) -> None:
         setting = self._before_cut = self._setting
-        if not self._stated and not setting.guessed:
-            span = max(now - self._answered[0], 0.1) if self._answered else 1.0
-            setting = _Setting(1.0, 1.0, 60 * max(len(self._answered) / span, 4))
+        if not self._stated and (not setting.guessed or refused > 0.25):
+            # The rate of the latest answers, over a second at least: a burst is no rate.
+            span = max(now - self._answered[0], 1) if self._answered else 1
+            least = (setting.guessed or 0) * setting.safe / 4
+            setting = _Setting(1.0, 1.0, max(60 * len(self._answered) / span, least, 60))
         # A block that outlasts its pause meets us as we ramp up, and says little of the limit.
         safe = max(setting.share, setting.safe * 0.7, 0.01) * 0.9
         share = max(setting.share * 0.9 * (1 - refused), safe / 4)

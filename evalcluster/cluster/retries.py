@@ -8,6 +8,7 @@ from evalcluster.cluster.tasks import Task
 from evalcluster.judges.replies import Fault
 
 _STRIKES = 9
+_FEW = 10
 
 
 class Retries:
@@ -19,17 +20,28 @@ class Retries:
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def now(self, task: Task) -> None:
-        heapq.heappush(self._waiting, (0, next(self._order), task))
+    @property
+    def has_next_window(self) -> bool:
+        return bool(self._waiting) and self._waiting[0][0] == 0
 
-    def later(self, task: Task, fault: Fault, now: float, others_left: bool) -> None:
-        # In an outage every call fails, and that is not held against the pair.
-        own = self.answers > task.answers_seen or not others_left
+    def next_window(self, task: Task) -> None:
+        """Ahead of everything else."""
+        self.again(task, 0)
+
+    def again(self, task: Task, due: float) -> None:
+        heapq.heappush(self._waiting, (due, next(self._order), task))
+
+    def later(
+        self, task: Task, fault: Fault, now: float, others_left: bool, in_flight: int
+    ) -> None:
+        # In an outage every call fails, and that is not held against the pair. With no others
+        # left to tell by, it is, if it failed while they worked or is one of very few.
+        suspect = task.strikes > 1 or task.failed_before or len(self) + in_flight < _FEW
+        own = self.answers > task.answers_seen or (suspect and not others_left)
         task.strikes += own and (fault.kind != "throttled" or task.faults > 20)
         task.faults, task.answers_seen = task.faults + 1, self.answers
         delay = min(0.05 * 2 ** min(task.faults, 10), 5) * random.uniform(0.5, 1)
-        due = now + max(delay, min(fault.retry_after or 0, 600))
-        heapq.heappush(self._waiting, (due, next(self._order), task))
+        self.again(task, now + max(delay, min(fault.retry_after or 0, 600)))
 
     def due(self, now: float) -> Task | None:
         if self._waiting and self._waiting[0][0] <= now:

@@ -9,6 +9,7 @@ from typing import Any
 from evalcluster.cluster.dispatcher import Dispatcher, Hand
 from evalcluster.cluster.exchange import Terms, WorkerLike, WorkerLost
 from evalcluster.errors import SetupError, StoreError
+from evalcluster.store.parts import DamagedError
 
 _TICK = 0.05
 _EXCHANGES_PER_SECOND = 400  # over all workers; Ray's own cost per call sets this
@@ -60,13 +61,14 @@ class Shift:
             # Not cancelled: a claim written after the release would keep other jobs waiting.
             await asyncio.gather(*tasks, stocking, return_exceptions=True)
             dispatcher.tally.waiting_for = None
+            dispatcher.close()
             await dispatcher.supply.release()
 
     def _waiting_for(self) -> str | None:
         dispatcher = self._dispatcher
         if self._store_error:
             return f"the store; judgments in hand are held. {self._store_error}"
-        if dispatcher.stopping and dispatcher.judge.pinned:
+        if dispatcher.stopping and not dispatcher.is_trial:
             return "the calls in flight"
         if not self._hands:
             return "workers to start"
@@ -86,6 +88,8 @@ class Shift:
             try:
                 await dispatcher.supply.restock(0 if dispatcher.stopping else wanted)
                 self._store_errors["claims"] = None
+            except DamagedError as error:
+                dispatcher.stop(error)
             except StoreError as error:
                 self._store_errors["claims"] = str(error)
                 await asyncio.sleep(1)
@@ -96,7 +100,7 @@ class Shift:
         while deaths < _MOST_DEATHS:
             hand, began = Hand(), time.monotonic()
             try:
-                await worker.start(dispatcher.judge)
+                await worker.start(dispatcher.judge, dispatcher.supply.shelf)
                 await self._work(worker, hand)
             except WorkerLost as error:
                 deaths = deaths + 1 if time.monotonic() - began < 30 and not hand.has_saved else 1
@@ -121,7 +125,6 @@ class Shift:
                 # What cannot be stored is not bought.
                 chunk = dispatcher.chunk(hand, 0 if self._store_error else share)
                 terms = Terms(
-                    timeout=dispatcher.timeout,
                     wait=wait,
                     eager=not dispatcher.quota.pace.held_back,
                     finishing=dispatcher.idle,
@@ -145,6 +148,9 @@ class Shift:
             try:
                 stored = await dispatcher.supply.tried({task.pair.query_hash for task in tasks})
                 dispatcher.take_back(tasks, set(stored.iter_rows()))
+                break
+            except DamagedError as error:
+                dispatcher.stop(error)
                 break
             except StoreError:
                 await asyncio.sleep(1)

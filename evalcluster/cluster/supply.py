@@ -18,10 +18,12 @@ class Supply:
     def __init__(self, delta: pl.DataFrame, judge: Judge, ledger: Ledger, job: str) -> None:
         """`delta` is grouped by query. Its rows become Python objects only as they are taken."""
         self._delta, self._judge, self._ledger = delta.select(DELTA), judge, ledger
-        self._claims = Claims(ledger.store, ledger.checkpoint, job)
+        self._claims = Claims(ledger.store, ledger.checkpoint, job, ledger.shelf)
+        self.shelf = ledger.shelf
         self._unclaimed = {query: (start, size) for query, start, size in _stretches(delta)}
         self._ready: deque[tuple[str, Iterator[Task]]] = deque()
         self._unsaved: Counter[str] = Counter()  # by claimed query
+        self._troubled: set[str] = set()
         self._renewed = self._next_try = 0.0
         self.in_stock = 0
         self.taken_by_others = 0
@@ -31,6 +33,8 @@ class Supply:
         return bool(self._unclaimed)
 
     def take(self) -> Task | None:
+        if self._unclaimed and self._only_trouble and time.monotonic() >= self._next_try:
+            return None  # another query is about to be claimed
         while self._ready:
             if task := next(self._ready[0][1], None):
                 self.in_stock -= 1
@@ -42,9 +46,14 @@ class Supply:
         self._unsaved[task.pair.query_hash] -= 1
 
     def put_off(self, query: str) -> None:
-        """Moves a troublesome query behind the others in stock."""
+        """Moves a troublesome query behind the others, claiming another if need be."""
+        self._troubled.add(query)
         if self._ready and self._ready[0][0] == query:
             self._ready.rotate(-1)
+
+    @property
+    def _only_trouble(self) -> bool:
+        return bool(self._ready) and all(query in self._troubled for query, _ in self._ready)
 
     async def tried(self, queries: Collection[str]) -> pl.DataFrame:
         """Which pairs of these queries are in the store by now, or in an open batch."""
@@ -54,7 +63,7 @@ class Supply:
     async def restock(self, wanted: int) -> None:
         """Keeps the claims alive, and claims more when under half of `wanted` pairs are left."""
         now = time.monotonic()
-        short = self.in_stock < wanted / 2 or len(self._ready) < 2 <= wanted
+        short = self.in_stock < wanted / 2 or (wanted and self._only_trouble)
         if short and self._unclaimed and now >= self._next_try:
             await self._claim(wanted)
         elif now - self._renewed > RENEW_SECONDS:
@@ -92,6 +101,7 @@ class Supply:
             self._unsaved[query] = size
             rows = fresh.slice(start, size).iter_rows()
             self._ready.append((query, (Task.of(row, self._judge) for row in rows)))
+        self._ready = deque(sorted(self._ready, key=lambda lot: lot[0] in self._troubled))
 
     async def _publish(self, wanted: list[str]) -> None:
         self._unsaved = +self._unsaved  # drops the queries that are done

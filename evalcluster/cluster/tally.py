@@ -26,6 +26,18 @@ class Tally:
     def done(self) -> int:
         return self.graded + self.failed + self.shared
 
+    @property
+    def known_cost(self) -> float | None:
+        return self.cost if self.cost or not self.unpriced else None
+
+    @property
+    def ended_early(self) -> bool:
+        return bool(self.stopped or self.error)
+
+    def explain(self, incomplete: str | None) -> str | None:
+        """Puts why the judge stopped before what that left undone."""
+        return incomplete and " ".join(filter(None, [self.stopped, incomplete]))
+
 
 class Breaker:
     """Trips when nearly every pair fails, which one bad query cannot make it do."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from evalcluster.cluster.exchange import Call, Pair
+from evalcluster.cluster.exchange import Pair
 from evalcluster.cluster.pace import Demand
 from evalcluster.judges import estimate, windows
 from evalcluster.judges.judge import Judge
@@ -24,6 +24,9 @@ class Task:
     tokens: float  # expected, for one call
     failed_before: bool
     so_far: Reply | None = None
+    worsts: list[float] | None = None  # the most that each window can cost
+    held: float = 0.0  # of the budget, for the windows still to come
+    longest_wait: float = 0.0
     faults: int = 0
     strikes: int = 0  # the faults that seem to be this pair's own
     answers_seen: int = 0  # how many calls the job had had answered at its last fault
@@ -36,13 +39,12 @@ class Task:
         )
         return cls(Pair(*row[:4]), query, title, texts, tokens / calls, failed_before)
 
+    def prompts(self) -> list[str]:
+        return [user_prompt(self.query, self.title, text) for text in self.texts]
+
     @property
     def window(self) -> int:
         return self.so_far.windows if self.so_far else 0
-
-    def call(self, number: int, last_try: bool) -> Call:
-        text, last = self.texts[self.window], self.window == len(self.texts) - 1
-        return Call(number, self.pair, self.query, self.title, text, self.so_far, last, last_try)
 
 
 class Meter:
@@ -55,8 +57,8 @@ class Meter:
         self._input_ratio = 1.0
         self._output = float(estimate.reply_tokens(judge))
 
-    def measure(self, task: Task) -> tuple[Demand, float]:
-        """What the task's next call takes of the quota, and the most that it can cost."""
+    def measure(self, task: Task) -> tuple[Demand, float, float]:
+        """What its next call takes of the quota; the most that it can cost, and those after it."""
         judge, prompt = self._judge, user_prompt(task.query, task.title, task.texts[task.window])
         taken = task.tokens * self._input_ratio
         total = taken + self._output
@@ -69,7 +71,10 @@ class Meter:
             "input_tokens": taken,
             "output_tokens": self._output,
         }
-        return demand, self.worst(prompt)
+        if len(task.texts) == 1:
+            return demand, self.worst(prompt), 0.0
+        task.worsts = task.worsts or list(map(self.worst, task.prompts()))
+        return demand, task.worsts[task.window], sum(task.worsts[task.window + 1 :])
 
     def worst(self, prompt: str) -> float:
         return estimate.worst_cost(self._judge, self._fixed_bytes + len(prompt.encode()))

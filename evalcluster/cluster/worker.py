@@ -3,10 +3,11 @@
 import asyncio
 import time
 from contextlib import suppress
+from datetime import date
 
 from evalcluster.cluster.exchange import Call, Outcome, Report, Terms
 from evalcluster.cluster.recorder import Recorder
-from evalcluster.errors import StoreError
+from evalcluster.errors import SetupError, StoreError
 from evalcluster.judges.adapters import Adapter, connect
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.replies import Fault, Reply, failed, merge
@@ -20,7 +21,7 @@ class Worker:
     """Makes the calls that it is given and stores what they bring. It decides nothing else."""
 
     def __init__(self, store: str, job: str) -> None:
-        self._store, self._job = store, job
+        self._location, self._job = store, job
         self._adapter: Adapter | None = None
         self._report = Report()
         self._calls: set[asyncio.Task[None]] = set()
@@ -30,21 +31,26 @@ class Worker:
         self._saving: asyncio.Task[None] | None = None
         self._store_error: str | None = None
 
-    async def start(self, judge: Judge) -> None:
-        """Checks the key and the store and loads any model. Called again, it takes a new pin."""
+    async def start(self, judge: Judge, shelf: str) -> None:
+        """Checks the key and the store and loads any model. Call it again before other work."""
         if self._adapter is None:
-            store = await asyncio.to_thread(Store, self._store)
+            store = await asyncio.to_thread(Store, self._location)
+            if not store.exists:
+                raise SetupError(f"A worker cannot see the store {self._location}. Put it on S3.")
             await asyncio.to_thread(store.prepare)
-            self._recorder = Recorder(store, self._job)
             self._adapter = await asyncio.to_thread(connect, judge)
-            self._hungry = asyncio.Event()
-        self._adapter.judge = judge
+            self._recorder, self._hungry = Recorder(store, self._job), asyncio.Event()
+        self._adapter.judge, self._recorder.shelf = judge, shelf
+
+    async def retires(self) -> date | None:
+        assert self._adapter
+        return await self._adapter.retires()
 
     async def exchange(self, chunk: list[Call], terms: Terms) -> Report:
         """Starts the chunk, and reports what has ended by the time that `terms` allow."""
         assert self._adapter
         for call in chunk:
-            task = asyncio.create_task(self._make(self._adapter, call, terms.timeout))
+            task = asyncio.create_task(self._make(self._adapter, call))
             self._calls.add(task)
             task.add_done_callback(self._ended)
         if terms.abandon:
@@ -60,10 +66,10 @@ class Worker:
         report.limits, report.store_error = self._adapter.limits, self._store_error
         return report
 
-    async def _make(self, adapter: Adapter, call: Call, timeout: float) -> None:
+    async def _make(self, adapter: Adapter, call: Call) -> None:
         began = time.monotonic()
         try:
-            answer = await adapter.call(call.query, call.title, call.text, timeout)
+            answer = await adapter.call(call.query, call.title, call.text, call.timeout)
         except asyncio.CancelledError:
             answer = Fault("lost", "The call was abandoned.")
             call = call._replace(last_try=False)
@@ -75,9 +81,12 @@ class Worker:
         outcome = Outcome(call.number, time.monotonic() - began)
         if isinstance(answer, Fault):
             outcome = outcome._replace(fault=answer)
-            if not (call.last_try and answer.passes):
+            if call.judge_works and answer.may_be_the_pairs:
+                answer = failed("rejected", answer.message)
+            elif call.last_try and answer.passes:
+                answer = failed("unanswered", answer.message)
+            else:
                 return outcome
-            answer = failed("unanswered", answer.message)
         else:
             # A grade is filed under the model that gave it, even one that the job did not expect.
             judge = judge.as_replied(answer.model, answer.revision)

@@ -10,6 +10,7 @@ from evalcluster.demo.retrievers import retrieve
 from evalcluster.errors import SetupError
 from evalcluster.folders import open_folder
 from evalcluster.inputs.files import shown
+from evalcluster.report.show import show
 from evalcluster.report.terminal import Terminal
 from evalcluster.results import Demo, Run, combined
 from evalcluster.stats.rankings import Floats
@@ -72,7 +73,7 @@ def tell(folder: Path, run: Callable[[Path], Run], terminal: Terminal | None) ->
         say("   This folder holds an earlier demo, whose judgments are reused.")
     first = run(study)
     if terminal:
-        terminal.show(first)
+        show(terminal, first)
     if first.incomplete:
         return combined(Demo, first, study=shown(str(study)), first=first)
     say(f"\n2. Add the system {late}. Only its delta is judged.")

@@ -7,7 +7,7 @@ import io
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import BinaryIO
@@ -80,6 +80,12 @@ def _opened(location: str) -> Iterator[BinaryIO]:
         raise SetupError(
             f"{shown(location)}: cannot be read ({error}). Was it copied whole?"
         ) from error
+
+
+def exists(location: str) -> bool:
+    with suppress(MissingFileError), _opened(location):
+        return True
+    return False
 
 
 def fingerprint(location: str) -> str:

@@ -5,14 +5,16 @@ import polars as pl
 from evalcluster.errors import SetupError
 from evalcluster.inputs import trec
 from evalcluster.inputs.files import at
+from evalcluster.inputs.sheet import is_sheet, read_sheet
 
 PAIR = ["query_id", "doc_id"]
 MAX_GRADE = 1000  # so that exponential gain stays a finite number
 
 
 def read_labels(location: str) -> pl.DataFrame:
-    """Columns line, query_id, doc_id and grade, one row for a pair."""
-    labels = trec.read(location, trec.QRELS)
+    """Columns line, query_id, doc_id and grade, one row for a pair. A blank grade is null."""
+    labels = read_sheet(location) if is_sheet(location) else trec.read(location, trec.QRELS)
+    labels = labels.sort(pl.col("grade").is_null(), maintain_order=True)
     for line, _, _, grade in labels.filter(pl.col("grade").abs() > MAX_GRADE).head(1).iter_rows():
         raise SetupError(f"{at(location, line)}: grade {grade:g} is past the limit of {MAX_GRADE}.")
     distinct = labels.unique(PAIR, keep="first", maintain_order=True)

@@ -1,5 +1,6 @@
 """The adapter for each provider. Retries, quotas, budget and storage live outside them."""
 
+from datetime import date
 from importlib import import_module
 from typing import Protocol
 
@@ -20,6 +21,8 @@ class Adapter(Protocol):
     limits: dict[str, float]  # per minute, as the latest reply stated them
 
     async def call(self, query: str, title: str, text: str, timeout: float) -> Reply | Fault: ...
+
+    async def retires(self) -> date | None: ...
 
     async def close(self) -> None: ...
 

@@ -15,6 +15,7 @@ from evalcluster.judges.served import ServedAdapter, client_options, without_amb
 class ChatAdapter(ServedAdapter):
     sdk = openai
     path = "/chat/completions"
+    retirement_field = ("/models", "shutdown_date")
     limit_headers: ClassVar = {
         "x-ratelimit-limit-requests": "requests",
         "x-ratelimit-limit-tokens": "tokens",

@@ -142,6 +142,9 @@ class CrossEncoderAdapter:
             return logits.index(max(logits)), score
         return bisect_right(self.judge.cuts, score), score
 
+    async def retires(self) -> None:
+        return None
+
     async def close(self) -> None:
         self._waiting.clear()
 

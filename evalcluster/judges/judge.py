@@ -1,6 +1,7 @@
 """A judge: a model with a rubric, and the checkpoint that they make."""
 
 from dataclasses import asdict, dataclass, replace
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,10 @@ from evalcluster.judges.models import Decoding
 from evalcluster.judges.prices import FREE, Price, Usage, listed_price, stated_price
 from evalcluster.judges.rubrics import USER_TEMPLATE, Rubric, load_rubric
 from evalcluster.study import JudgeSettings
+
+
+class SnapshotChanged(SetupError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,10 @@ class Judge:
     @property
     def is_hosted(self) -> bool:
         return self.settings.provider in ("openai", "anthropic")
+
+    @property
+    def is_on_azure(self) -> bool:
+        return bool(self.settings.api_version) or ".azure." in (self.settings.base_url or "")
 
     @property
     def is_served(self) -> bool:
@@ -108,6 +117,12 @@ class Judge:
         return self.price.cost(usage)
 
     @property
+    def retires(self) -> date | None:
+        """As far as is known without asking. Azure keeps its own dates."""
+        listed = self.is_hosted and not self.is_on_azure
+        return self.settings.retires or (models.shutdown(self.pin.snapshot) if listed else None)
+
+    @property
     def pin_key(self) -> list[str | None]:
         """What the study asks for. A pin lasts until this changes."""
         settings = self.settings
@@ -129,7 +144,7 @@ class Judge:
         if was == now:
             was, now, setting = str(self.pin.revision), str(replied.revision), "revision"
             remedy = "To keep it, restore its files"
-        return SetupError(
+        return SnapshotChanged(
             f"The judge {self.name} is pinned to {was}, but replies name {now}, and their grades "
             f'cannot be mixed. {remedy}. To move, set {setting} = "{now}" under '
             f"[judges.{self.name}]; the pool is then judged anew."

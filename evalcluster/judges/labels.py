@@ -5,6 +5,7 @@ import polars as pl
 from evalcluster.errors import SetupError, examples
 from evalcluster.inputs.files import at, shown
 from evalcluster.inputs.labels import PAIR, read_labels
+from evalcluster.inputs.sheet import is_sheet
 from evalcluster.judges.judge import Judge
 
 
@@ -23,4 +24,6 @@ def look_up(judge: Judge, location: str, pairs: pl.DataFrame) -> pl.Series:
             f"pool has {examples(ours)}. Do they spell query ids alike?"
         )
     grades = pairs.select(PAIR).join(labels, on=PAIR, how="left", maintain_order="left")["grade"]
-    return grades if judge.settings.missing is None else grades.fill_null(judge.settings.missing)
+    if judge.settings.missing is None or is_sheet(location):  # a blank cell is never a grade
+        return grades
+    return grades.fill_null(judge.settings.missing)

@@ -15,6 +15,7 @@ from evalcluster.judges.served import ServedAdapter, client_options, without_amb
 class MessagesAdapter(ServedAdapter):
     sdk = anthropic
     path = "/v1/messages"
+    retirement_field = ("/v1/models", "retires_at")
     limit_headers: ClassVar = {
         "anthropic-ratelimit-requests-limit": "requests",
         "anthropic-ratelimit-input-tokens-limit": "input_tokens",

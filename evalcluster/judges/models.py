@@ -78,14 +78,16 @@ def charges_for_cache_writes(model: str) -> bool:
     return _matches(r"gpt-(5\.[6-9]|[6-9]).*", model)
 
 
-def retirement(model: str) -> str | None:
-    """A sentence on when the model's maker shuts it down, if that is announced."""
-    day = next((day for name, day in _SHUTDOWNS if _matches(name, model)), None)
+def shutdown(model: str) -> date | None:
+    """When the model's maker shuts it down, if that is announced."""
+    return next((day for name, day in _SHUTDOWNS if _matches(name, model)), None)
+
+
+def retirement(model: str, day: date | None) -> str | None:
     if day is None:
         return None
-    maker = "Anthropic" if "claude" in model else "OpenAI"
-    verb = "retired" if day <= date.today() else "retires"
+    successor = CURRENT["anthropic" if "claude" in model else "openai"]
     return (
-        f"{maker} {verb} {model} on {day}; other hosts keep their own dates. Its judgments stay "
-        f"readable, but new pairs then need a current model, such as {CURRENT[maker.lower()]}."
+        f"{model} {'retired' if day <= date.today() else 'retires'} on {day}. Its judgments stay "
+        f"readable, and `evalcluster migrate` moves a study to a current model like {successor}."
     )

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from evalcluster.errors import SetupError
 from evalcluster.judges.prices import Usage
 
 _FENCED = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL)
@@ -32,17 +33,36 @@ class Fault:
     """No reply.
 
     throttled: over the quota. busy: the server is overloaded or unreachable. lost: sent, perhaps
-    billed, never answered. These three pass. The others would meet every call: `settings` is a
-    decoding setting that the model rejects, and `stop` anything else.
+    billed, never answered. These three pass. The others would usually meet every call:
+    `settings` is a setting that the model rejects, `forbidden` a 403, `gone` a model that is not
+    there, and `stop` the rest.
     """
 
-    kind: Literal["throttled", "busy", "lost", "settings", "stop"]
+    kind: Literal["throttled", "busy", "lost", "settings", "forbidden", "gone", "stop"]
     message: str
     retry_after: float | None = None
 
     @property
     def passes(self) -> bool:
         return self.kind in ("throttled", "busy", "lost")
+
+    @property
+    def may_be_the_pairs(self) -> bool:
+        """A firewall can dislike one text, and an error can quote one that names a setting."""
+        return self.kind in ("settings", "forbidden")
+
+    def as_error(self) -> SetupError:
+        return {"settings": RejectedSettings, "gone": ModelGone}.get(self.kind, SetupError)(
+            self.message
+        )
+
+
+class RejectedSettings(SetupError):
+    pass
+
+
+class ModelGone(SetupError):
+    pass
 
 
 def failed(kind: str, message: str, raw: str | None = None) -> Reply:

@@ -9,8 +9,10 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import date
 from email.utils import parsedate_to_datetime
 from typing import Any, ClassVar
+from urllib.parse import quote
 
 import httpx2
 from aiohttp import ClientConnectorError, ConnectionTimeoutError
@@ -39,13 +41,16 @@ class ServedAdapter(ABC):
 
     sdk: Any
     path: ClassVar[str]
+    retirement_field: ClassVar[tuple[str, str]]  # where models are described, and the date's key
     limit_headers: ClassVar[dict[str, str]]  # header to kind of limit
 
     def __init__(self, judge: Judge, client: Any, secrets: list[str | None]) -> None:
         self.judge, self.client = judge, client
         self.limits: dict[str, float] = {}
         # Anything shorter is a placeholder, and may be an ordinary word.
-        self._secrets = [secret for secret in secrets if secret and len(secret) >= 8]
+        self._secrets = [
+            _however_escaped(secret) for secret in secrets if secret and len(secret) >= 8
+        ]
 
     @abstractmethod
     def request(self, prompt: str) -> dict[str, Any]: ...
@@ -105,7 +110,7 @@ class ServedAdapter(ABC):
     def redacted(self, text: str) -> str:
         """Servers echo keys, in errors above all."""
         for secret in self._secrets:
-            text = text.replace(secret, "[key]").replace(secret.replace("/", r"\/"), "[key]")
+            text = secret.sub("[key]", text)
         return text
 
     def broken(self, error: Exception) -> Fault:
@@ -148,12 +153,13 @@ class ServedAdapter(ABC):
         if status in (401, 403) and not _FILTERED.search(raw):
             variable = key_variable(judge)
             remedy = f"Check {variable}." if variable else "Name the key's variable in api_key_env."
-            return Fault("stop", f"{about} was refused access. {remedy} {said}")
+            refused = f"{about} was refused access. {remedy} {said}"
+            return Fault("stop" if status == 401 else "forbidden", refused)
         if status in (404, 405, 410) or 300 <= status < 400 or "model_not_found" in raw:
-            remedy = models.retirement(judge.pin.snapshot) or (
+            remedy = models.retirement(judge.pin.snapshot, judge.retires) or (
                 f"It is retired or misspelt: check model and base_url under [judges.{judge.name}]."
             )
-            return Fault("stop", f"{about} cannot find the model {judge.model}. {remedy} {said}")
+            return Fault("gone", f"{about} cannot find the model {judge.model}. {remedy} {said}")
         if status < 500 and _CONTEXT.search(raw):
             return self.too_long(raw)
         if status == 429:
@@ -178,8 +184,26 @@ class ServedAdapter(ABC):
                 limits[kind] = min(int(value), limits.get(kind, math.inf))
         self.limits = limits or self.limits
 
+    async def retires(self) -> date | None:
+        """What the provider says; where it says nothing, what the study or our table does."""
+        judge, (path, field) = self.judge, self.retirement_field
+        if judge.is_hosted and not judge.settings.retires:
+            with suppress(self.sdk.APIError, httpx2.HTTPError, LookupError, TypeError, ValueError):
+                options = {"headers": self.headers(), "timeout": 15}
+                address = f"{path}/{quote(judge.pin.snapshot, safe='')}"
+                response = await self.client.get(address, cast_to=httpx2.Response, options=options)
+                stated = response.json()[field]
+                return date.fromisoformat(stated[:10]) if stated else None
+        return judge.retires
+
     async def close(self) -> None:
         await self.client.close()
+
+
+def _however_escaped(secret: str) -> re.Pattern[str]:
+    """JSON writers escape different characters, and a reply's JSON may lie inside another's."""
+    forms = (rf"(?:\\{{0,3}}{re.escape(c)}|\\{{1,2}}u(?i:{ord(c):04x}))" for c in secret[1:])
+    return re.compile(re.escape(secret[0]) + "".join(forms))
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

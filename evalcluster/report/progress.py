@@ -9,9 +9,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
 from evalcluster.cluster.tally import Tally
+from evalcluster.report.study import show_estimate
 from evalcluster.report.terminal import Terminal
 from evalcluster.report.text import dollars, duration, inert
-from evalcluster.results import Plan
+from evalcluster.results import Estimate
 
 _LOG_EVERY_SECONDS = 15
 _FIRST_LOG_SECONDS = 3
@@ -28,10 +29,11 @@ class Display:
         self._history: dict[str, deque[tuple[float, int]]] = {}
         self._next_log: float | None = None
 
-    def estimate(self, plan: Plan) -> None:
+    def estimate(self, estimate: Estimate) -> None:
         self.close()
+        self._history.clear()
         if self._terminal:
-            self._terminal.plan(plan)
+            show_estimate(self._terminal, estimate)
 
     def confirm(self, question: str) -> bool | None:
         if not (sys.stdin and sys.stdin.isatty()):
@@ -51,7 +53,7 @@ class Display:
         elif now >= self._next_log:
             self._next_log = now + _LOG_EVERY_SECONDS
             for judge, line in lines.items():
-                print(inert(f"{judge}: {line}"), file=sys.stderr, flush=True)
+                Terminal(sys.stderr).say(f"{judge}: {line}")
 
     def _line(self, tally: Tally, now: float) -> str:
         history = self._history.setdefault(tally.judge, deque())

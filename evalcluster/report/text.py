@@ -1,6 +1,8 @@
 """Numbers and users' text, made fit for a terminal."""
 
+import os
 import re
+from typing import IO
 
 # Control characters can drive a terminal, and direction marks can disguise a line.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -8,6 +10,11 @@ _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 def inert(text: str) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def silence(file: IO[str]) -> None:
+    """For when the reader, such as head, has gone. The work goes on, and its status stands."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), file.fileno())
 
 
 def dollars(amount: float | None) -> str:

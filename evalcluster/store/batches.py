@@ -21,13 +21,14 @@ class BatchRecord:
     worst_usd: float
     staged: str | None = None
     batch: str | None = None  # the provider's id, once it is known
+    guessed: bool = False  # that id was found afterwards, and may be another's
     not_ours: list[str] = field(default_factory=list)
     collected: bool = False  # only the provider's files are left to delete
 
 
 class OpenBatches:
-    def __init__(self, store: Store, checkpoint: str) -> None:
-        self._store, self._area = store, area("batches", checkpoint)
+    def __init__(self, store: Store, checkpoint: str, shelf: str = "") -> None:
+        self._store, self._area = store, area("batches", checkpoint, shelf)
         self._tables: dict[str, pl.DataFrame] = {}
 
     def records(self) -> list[BatchRecord]:

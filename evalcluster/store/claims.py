@@ -7,6 +7,7 @@ conditional write, and a claim that goes wrong costs money but never a judgment.
 
 import os
 import socket
+import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -39,13 +40,15 @@ def _has_ended(claim: dict[str, Any]) -> bool:
 
 
 class Claims:
-    def __init__(self, store: Store, checkpoint: str, job: str) -> None:
-        self._store, self._area = store, area("claims", checkpoint)
-        self._key = f"{self._area}/{job}.json"
+    def __init__(self, store: Store, checkpoint: str, job: str, shelf: str = "") -> None:
+        self._store, self._area = store, area("claims", checkpoint, shelf)
+        self._key = (
+            f"{self._area}/{job}-{uuid.uuid4().hex[:6]}.json"  # a job may have two judges here
+        )
 
     def publish(self, queries: Iterable[str]) -> None:
         claim = {"machine": _machine(), "pid": os.getpid(), "queries": list(queries)}
-        self._store.write_json(self._key, claim)
+        self._store.write_json(self._key, claim, sealed=False)
 
     def others(self) -> set[str]:
         return {query for claim in self._live().values() for query in claim["queries"]}
@@ -67,7 +70,7 @@ class Claims:
     def is_alive(self, job: str) -> bool:
         self.publish([])
         try:
-            return f"{self._area}/{job}.json" in self._live()
+            return any(key.startswith(f"{self._area}/{job}-") for key in self._live())
         finally:
             self.release()
 

@@ -22,15 +22,16 @@ def winners(judgments: pl.DataFrame) -> pl.DataFrame:
 class Ledger:
     """Refreshing reads only the parts that are new."""
 
-    def __init__(self, store: Store, checkpoint: str) -> None:
-        self.store, self.checkpoint = store, checkpoint
+    def __init__(self, store: Store, checkpoint: str, shelf: str = "") -> None:
+        self.store, self.checkpoint, self.shelf = store, checkpoint, shelf
         self._readers = (
-            store.reader("judgments", checkpoint, [*_ROW, "grade"]),
-            store.reader("failures", checkpoint, [*_ROW, "kind", "message"]),
+            store.reader("judgments", checkpoint, [*_ROW, "grade"], shelf),
+            store.reader("failures", checkpoint, [*_ROW, "kind", "message"], shelf),
         )
-        self.batches = OpenBatches(store, checkpoint)
+        self.batches = OpenBatches(store, checkpoint, shelf)
         self._read_batches()
         self._judgments, self._failures = (reader.new_rows() for reader in self._readers)
+        self._failures = self._failures.unique("id", maintain_order=True)
         self._at_first = (self._judgments.height, self._failures.height)
         self._lock = threading.Lock()
 
@@ -68,11 +69,18 @@ class Ledger:
         pairs = pl.concat(frame.select(KEY) for frame in frames)
         return pairs.filter(pl.col("query_hash").is_in(list(queries)))
 
+    def outside_batches(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        for table in self._in_batches:
+            pairs = pairs.join(table, on=KEY, how="anti", maintain_order="left")
+        return pairs
+
     def row_ids(self, prefix: str) -> set[str]:
         ids = pl.concat([self._judgments["id"], self._failures["id"]])
         return set(ids.filter(ids.str.starts_with(prefix)))
 
-    def rows(self, columns: Sequence[str]) -> pl.DataFrame:
-        """The judgments that count, read afresh with any columns."""
+    def rows(self, columns: Sequence[str], pairs: pl.DataFrame) -> pl.DataFrame:
+        """`pairs`, with any columns of the judgment that counts for each."""
         wanted = list(dict.fromkeys([*_ROW, *columns]))
-        return winners(self.store.reader("judgments", self.checkpoint, wanted).new_rows())
+        reader = self.store.reader("judgments", self.checkpoint, wanted, self.shelf)
+        stored = winners(reader.new_rows(("doc_hash", pairs["doc_hash"].unique().to_list())))
+        return pairs.join(stored, on=KEY, how="left", maintain_order="left")

@@ -3,12 +3,13 @@
 import hashlib
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from evalcluster.errors import StoreError
@@ -81,13 +82,19 @@ class PartReader:
         self._schema = pa.schema([schema.field(name) for name in columns])
         self._seen: set[str] = set()
 
-    def new_rows(self) -> pl.DataFrame:
+    def new_rows(self, where: tuple[str, Collection[str]] | None = None) -> pl.DataFrame:
+        """`where` is a column and its wanted values; other rows are dropped part by part."""
+        keep = where and pc.field(where[0]).isin(pa.array(where[1], pa.string()))
+
+        def read(entry: Entry) -> pa.Table:
+            return self._read(entry) if keep is None else self._read(entry).filter(keep)
+
         tables = {"": self._schema.empty_table()}
         entries = self._unseen(tables)
         while True:
             with ThreadPoolExecutor(16) as threads:
                 keys = (entry.key for entry in entries)
-                tables |= zip(keys, threads.map(self._read, entries), strict=True)
+                tables |= zip(keys, threads.map(read, entries), strict=True)
             # Compaction may have moved rows to a file that the listing had already passed.
             entries = self._unseen(tables)
             if not any(f"/{MERGED}-" in entry.key for entry in entries):

@@ -1,5 +1,6 @@
 """The store: its format version, its areas, and the small JSON records in it."""
 
+import hashlib
 import json
 import time
 import uuid
@@ -15,6 +16,7 @@ from evalcluster.store.parts import DamagedError, PartReader, encode
 from evalcluster.store.schema import TABLES, TEXTS
 
 FORMAT = 1
+RESCORES = "rescores"
 _TEXTS_PER_PART = 50_000
 
 
@@ -25,8 +27,19 @@ def unique_name() -> str:
     return f"{when}{nanoseconds // 1000:06}-{uuid.uuid4().hex[:8]}"
 
 
-def area(table: str, checkpoint: str | None = None) -> str:
-    return f"{table}/checkpoint={checkpoint}" if checkpoint else table
+def area(table: str, checkpoint: str | None = None, shelf: str = "") -> str:
+    """Re-scores lie apart, each pass on a shelf of its own."""
+    return "/".join(filter(None, [shelf, table, checkpoint and f"checkpoint={checkpoint}"]))
+
+
+def table_of(key: str) -> str:
+    """Which table an area or a file belongs to, on whatever shelf."""
+    parts = key.split("/")
+    return parts[2] if parts[0] == RESCORES and len(parts) > 2 else parts[0]
+
+
+def _seal(record: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(record).encode()).hexdigest()[:24]
 
 
 class Store:
@@ -35,8 +48,13 @@ class Store:
     def __init__(self, location: str) -> None:
         self.location = location
         self.folder = open_folder(location)
-        marker = self.read_json("format.json")
-        self._exists = marker is not None
+        try:
+            marker = self.read_json("format.json")
+        except DamagedError:
+            raise StoreError(
+                f'{location}/format.json is damaged. It should hold {{"version": {FORMAT}}}.'
+            ) from None
+        self.exists = marker is not None
         if marker is not None and marker.get("version") != FORMAT:
             raise StoreError(
                 f"{location} has store format {marker.get('version')}, and this evalcluster reads "
@@ -48,9 +66,9 @@ class Store:
         root = Path(self.location)
         if not is_s3(self.location) and not (root.is_dir() and any(root.iterdir())):
             self.folder.write(".gitignore", b"*\n")
-        if not self._exists:
-            self.write_json("format.json", {"version": FORMAT})
-            self._exists = True
+        if not self.exists:
+            self.write_json("format.json", {"version": FORMAT}, sealed=False)
+            self.exists = True
         probe = f"claims/probe-{unique_name()}"
         self.folder.write(probe, b"")
         self.folder.delete(probe)
@@ -64,22 +82,27 @@ class Store:
             record = None
         if not isinstance(record, dict):
             raise DamagedError(self.folder, key, "it is not a JSON object")
+        if record.pop("seal", None) not in (None, _seal(record)):
+            raise DamagedError(self.folder, key, "its content does not match its seal")
         return record
 
-    def write_json(self, key: str, record: dict[str, Any]) -> None:
+    def write_json(self, key: str, record: dict[str, Any], sealed: bool = True) -> None:
+        record = record | {"seal": _seal(record)} if sealed else record
         self.folder.write(key, json.dumps(record, indent=1).encode())
 
     def latest_json(self, prefix: str) -> dict[str, Any] | None:
         entries = self.folder.list(prefix)
         return self.read_json(entries[-1].key) if entries else None
 
-    def reader(self, table: str, checkpoint: str | None, columns: Sequence[str]) -> PartReader:
-        return PartReader(self.folder, area(table, checkpoint), TABLES[table], columns)
+    def reader(
+        self, table: str, checkpoint: str | None, columns: Sequence[str], shelf: str = ""
+    ) -> PartReader:
+        return PartReader(self.folder, area(table, checkpoint, shelf), TABLES[table], columns)
 
     def define(self, checkpoint: str, definition: dict[str, Any]) -> None:
         key = f"checkpoints/{checkpoint}.json"
         if self.read_json(key) is None:
-            self.write_json(key, definition)
+            self.write_json(key, definition, sealed=False)  # its name is its hash
 
     def keep_texts(self, texts: pl.DataFrame) -> None:
         """Adds those of `texts` (hash, title, text) that the store has never had."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import polars as pl
@@ -49,6 +50,15 @@ class StudyRecords:
                 files[name] = part.key
         record = {"pool": pool, "settings": settings, "tables": files}
         self._store.write_json(f"{self._area}/snapshots/{unique_name()}.json", record)
+
+    def checks(self) -> list[dict[str, Any]]:
+        """The drift history, oldest first."""
+        keys = [entry.key for entry in self._store.folder.list(f"{self._area}/drift")]
+        with ThreadPoolExecutor(16) as threads:
+            return list(filter(None, threads.map(self._store.read_json, keys)))
+
+    def keep_check(self, record: dict[str, Any]) -> None:
+        self._store.write_json(f"{self._area}/drift/{unique_name()}.json", record)
 
     def table(self, snapshot: dict[str, Any], name: str) -> pl.DataFrame:
         key = snapshot["tables"][name]

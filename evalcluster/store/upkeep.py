@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from evalcluster.folders import Entry, is_s3
 from evalcluster.store.parts import MERGED, DamagedError, encode, list_parts, read_part
 from evalcluster.store.schema import TABLES
-from evalcluster.store.store import Store, unique_name
+from evalcluster.store.store import RESCORES, Store, table_of, unique_name
 
 _SMALL_BYTES = 16 << 20
 _MERGED_BYTES = 48 << 20
@@ -31,7 +31,7 @@ _COLUMNS = {
 
 def areas(store: Store) -> dict[str, list[Entry]]:
     found = defaultdict(list)
-    for table in TABLES:
+    for table in (*TABLES, RESCORES):
         for entry in list_parts(store.folder, table):
             found[entry.key.rpartition("/")[0]].append(entry)
     return found
@@ -77,7 +77,7 @@ def _read(store: Store, entry: Entry) -> pa.Table | None:
 
 
 def _columns(area: str) -> tuple[str, str, tuple[str, ...]]:
-    return _COLUMNS[area.partition("/")[0]]
+    return _COLUMNS[table_of(area)]
 
 
 def _distinct(table: pa.Table, area: str) -> pa.Table:
@@ -104,7 +104,7 @@ def forget(store: Store, hashes: set[str]) -> tuple[int, list[str]]:
     store.write_json(f"forgotten/{unique_name()}.json", {"hashes": sorted(hashes)})
     if not is_s3(store.location):
         # What killed writers left. A live writer that loses its file writes it again.
-        for table in TABLES:
+        for table in (*TABLES, RESCORES):
             for partial in Path(store.location, table).rglob(".*.tmp"):
                 partial.unlink(missing_ok=True)
     return scrub(store)

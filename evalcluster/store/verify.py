@@ -6,9 +6,9 @@ from contextlib import suppress
 from evalcluster.folders import Entry
 from evalcluster.store.parts import DamagedError, read_part
 from evalcluster.store.schema import TABLES
-from evalcluster.store.store import Store
+from evalcluster.store.store import RESCORES, Store, table_of
 
-_AREAS = (*TABLES, "checkpoints", "studies", "batches", "jobs", "forgotten")
+_AREAS = (*TABLES, RESCORES, "checkpoints", "studies", "batches", "jobs", "forgotten")
 
 
 def verify(store: Store) -> tuple[int, dict[str, str]]:
@@ -32,7 +32,7 @@ def _problem(store: Store, entry: Entry) -> str | None:
                         return f"its table {key} is lost"
             elif entry.key.endswith(".parquet"):
                 table = read_part(store.folder, entry)
-                needed = TABLES.get(entry.key.partition("/")[0])
+                needed = TABLES.get(table_of(entry.key))
                 if needed and (absent := set(needed.names[:3]) - set(table.column_names)):
                     return f"it has no column {min(absent)}"
     except DamagedError as error:

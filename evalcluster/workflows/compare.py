@@ -11,13 +11,9 @@ from evalcluster.workflows.leaderboard import define, leaderboard
 def compare(book: Gradebook, pool: Pool, seed: int, job: str | None = None) -> Comparison:
     """`job` is the one that this command ran, whose grades count as judged rather than reused."""
     settings, judge = book.study.settings, book.judge
-    standing, metrics = book.standing(pool.pairs), settings.parsed_metrics
-    rankings, grades = pool.rankings(), standing["grade"].cast(pl.Float64).to_numpy()
-    bounds = {
-        metric: metric.bounds(rankings, grades, judge.relevant_from, judge.rubric.top_grade)
-        for metric in metrics
-    }
-    definitions = define(metrics, judge.relevant_from, pooled=True)
+    standing = book.standing(pool.pairs)
+    bounds = book.bounds(pool, standing)
+    definitions = define(list(bounds), judge.relevant_from, pooled=True)
     attributes = {name: system.attributes for name, system in settings.systems.items()}
     board = leaderboard(pool, bounds, definitions, seed, attributes)
     coverage = book.coverage(standing, pl.col("runs") > 0, job)

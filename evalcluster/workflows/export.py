@@ -7,8 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from evalcluster.errors import SetupError
-from evalcluster.folders import is_s3
-from evalcluster.inputs.files import beside, locate, shown
+from evalcluster.inputs.files import locate, shown
 from evalcluster.pool import IDS, TEXTS
 from evalcluster.results import Export
 from evalcluster.store.schema import JUDGMENTS
@@ -22,17 +21,12 @@ def export(book: Gradebook, output: str, format: str | None) -> Export:
     format = format or _format_of(target)
     if format not in FORMATS:
         raise SetupError(f"Cannot export as {format}. Choose from {', '.join(FORMATS)}.")
-    _check_target(book, target)
     pool = book.pool()
     standing = book.standing(pool.pairs)
+    book.require_grades(standing)
     graded = standing.filter(pl.col("grade").is_not_null())
-    if graded.is_empty():
-        raise SetupError(
-            f"The judge {book.judge.name} has graded nothing yet. Run `evalcluster run`."
-        )
     data = _trec(graded) if format == "trec" else _parquet(book, graded)
-    folder, name = beside(target)
-    folder.write(name, gzip.compress(data) if name.lower().endswith(".gz") else data)
+    book.study.write_output(output, gzip.compress(data) if output.lower().endswith(".gz") else data)
     return Export(
         **book.coverage(standing, pl.col("runs") > 0, None),
         output=shown(target),
@@ -49,18 +43,6 @@ def _format_of(target: str) -> str:
     return "parquet" if ending in (".parquet", ".pq") else "trec"
 
 
-def _check_target(book: Gradebook, target: str) -> None:
-    def real(location: str) -> Path:
-        return Path(location) if is_s3(location) else Path(location).resolve()
-
-    study = book.study
-    if real(target) in map(real, study.files()):
-        raise SetupError(f"{shown(target)} is an input of this study. Export to another name.")
-    inside = real(study.locate(study.settings.store))
-    if real(target).is_relative_to(inside) and not study.base.is_relative_to(inside):
-        raise SetupError(f"{shown(target)} lies in the store. Export to another place.")
-
-
 def _trec(graded: pl.DataFrame) -> bytes:
     grade = pl.col("grade").cast(pl.String).str.strip_suffix(".0")
     lines = graded.select(pl.format("{} 0 {} {}\n", *IDS, grade).str.join())
@@ -70,10 +52,9 @@ def _trec(graded: pl.DataFrame) -> bytes:
 def _parquet(book: Gradebook, graded: pl.DataFrame) -> bytes:
     rows = graded.select(*IDS, "grade")
     if not book.is_labels:
-        stored = book.ledger.rows([name for name in JUDGMENTS.names if name not in IDS])
+        stored = [name for name in JUDGMENTS.names if name not in IDS]
         rows = (
-            graded.select(*IDS, *TEXTS)
-            .join(stored, on=TEXTS, maintain_order="left")
+            book.ledger.rows(stored, graded.select(*IDS, *TEXTS))
             .with_columns(checkpoint=pl.lit(book.ledger.checkpoint))
             .select(*IDS, "grade", pl.exclude(*IDS, "grade"))
         )

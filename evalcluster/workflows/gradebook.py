@@ -4,12 +4,15 @@ from typing import Any
 
 import polars as pl
 
-from evalcluster.errors import counted
+from evalcluster.errors import SetupError, counted
+from evalcluster.inputs.sheet import is_sheet
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.labels import look_up
 from evalcluster.pool import IDS, TEXTS, Pool
 from evalcluster.results import Failure, PoolCounts
+from evalcluster.stats.metrics import Metric
 from evalcluster.store.ledger import Ledger
+from evalcluster.workflows.leaderboard import Bounds
 from evalcluster.workflows.workspace import Workspace
 
 TRIES = 3  # runs in which a pair may fail before it takes --retry-failed
@@ -19,8 +22,8 @@ _UNGRADED = pl.col("grade").is_null()
 
 
 class Gradebook:
-    def __init__(self, study: Workspace, judge: Judge) -> None:
-        self.study = study
+    def __init__(self, study: Workspace, judge: Judge, shelf: str = "") -> None:
+        self.study, self._shelf = study, shelf
         self.is_labels = judge.settings.provider == "labels"
         self.use(judge)
 
@@ -29,7 +32,11 @@ class Gradebook:
         known = getattr(self, "ledger", None)
         self.judge = judge
         if not self.is_labels and not (known and known.checkpoint == judge.checkpoint.name):
-            self.ledger = Ledger(self.study.store, judge.checkpoint.name)
+            self.ledger = Ledger(self.study.store, judge.checkpoint.name, self._shelf)
+
+    @property
+    def identity(self) -> str:
+        return f"labels {self.judge.name}" if self.is_labels else self.judge.checkpoint.name
 
     def pool(self) -> Pool:
         return self.study.pool if self.is_labels else self.study.hashed_pool()
@@ -55,6 +62,26 @@ class Gradebook:
             .with_columns(pl.col("runs").fill_null(0), pl.col("failed_now").fill_null(False))
         )
 
+    def require_grades(self, standing: pl.DataFrame) -> None:
+        if standing["grade"].null_count() == standing.height:
+            raise SetupError(
+                f"The judge {self.judge.name} has graded none of this pool. Run `evalcluster run`."
+            )
+
+    def bounds(self, pool: Pool, standing: pl.DataFrame) -> dict[Metric, Bounds]:
+        """The study's metrics, the deciding one first."""
+        judge, rankings = self.judge, pool.rankings()
+        grades = standing["grade"].cast(pl.Float64).to_numpy()
+        return {
+            metric: metric.bounds(rankings, grades, judge.relevant_from, judge.rubric.top_grade)
+            for metric in self.study.settings.parsed_metrics
+        }
+
+    def reasonings(self, pairs: pl.DataFrame) -> list[str | None]:
+        if self.is_labels or pairs.is_empty():
+            return [None] * pairs.height
+        return self.ledger.rows(["reasoning"], pairs.select(TEXTS))["reasoning"].to_list()
+
     def coverage(self, standing: pl.DataFrame, failed: pl.Expr, job: str | None) -> dict[str, Any]:
         """The fields of `Coverage`. Of the ungraded pairs, `failed` says which count as such."""
         failed = _UNGRADED & failed
@@ -75,6 +102,8 @@ class Gradebook:
         """Why the result is incomplete, if it is, and the remedy."""
         ungraded = standing.filter(_UNGRADED)
         lack = f"{counted(ungraded.height, 'pair has', 'pairs have')} no grade"
+        if is_sheet(self.judge.settings.path or "") and ungraded.height:
+            return f"{lack}. Fill in their cells in {self.judge.settings.path}."
         if self.is_labels and ungraded.height:
             return f"{lack}. Add labels, or set judges.{self.judge.name}.missing = 0."
         if ungraded.filter(pl.col("runs") < TRIES).height:

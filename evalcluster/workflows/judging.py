@@ -7,17 +7,18 @@ from dataclasses import replace
 
 import polars as pl
 
-from evalcluster.cluster.dispatcher import RejectedSettings
 from evalcluster.cluster.job import Job
 from evalcluster.cluster.order import Order
 from evalcluster.cluster.tally import Tally
 from evalcluster.errors import StoreError
 from evalcluster.judges import estimate, models
 from evalcluster.judges.judge import Judge, Pin
+from evalcluster.judges.replies import RejectedSettings
 from evalcluster.store.store import area
 from evalcluster.workflows.gradebook import Gradebook, to_buy
 
 _FEWEST_TIMED_CALLS = 200
+_TRIAL_FROM_PAIRS = 10_000
 
 
 def ensure_judged(
@@ -31,10 +32,10 @@ def ensure_judged(
     `repinned` is told when a name turns out to mean another model, before more is spent on it.
     """
 
-    def order(book: Gradebook) -> Order:
+    def order(book: Gradebook, is_trial: bool = True) -> Order:
         delta, tally = _delta(book, wanted[book], job.options.retry_failed), tallies[book]
         tally.total = tally.done + delta.height
-        return Order(book.study.name, book.judge, delta, book.ledger, tally)
+        return Order(book.study.name, book.judge, delta, book.ledger, tally, is_trial)
 
     for book in wanted:
         if not book.judge.pinned:
@@ -42,7 +43,11 @@ def ensure_judged(
             _pin(job, book, order)
             if book.judge.price != price:
                 repinned(book)
-    orders = [order(book) for book in wanted if book.judge.pinned and not tallies[book].error]
+        if _is_untried_batch(book, wanted[book]) and not tallies[book].ended_early:
+            job.judge([order(book)])
+            book.ledger.refresh()
+    ready = (book for book in wanted if book.judge.pinned and not tallies[book].ended_early)
+    orders = [order(book, is_trial=False) for book in ready]
     began = time.monotonic()
     job.judge([order for order in orders if order.delta.height or order.ledger.has_batches])
     _keep_speeds(job, orders, time.monotonic() - began)
@@ -50,13 +55,21 @@ def ensure_judged(
         order_.ledger.refresh()
 
 
+def _is_untried_batch(book: Gradebook, pairs: pl.DataFrame) -> bool:
+    """A batch shows that every pair fails only once it is paid for, so one grade comes first.
+
+    Azure's batch deployments take no online call.
+    """
+    judge, ledger = book.judge, book.ledger
+    large = judge.settings.mode == "batch" and pairs.height >= _TRIAL_FROM_PAIRS
+    return large and not (judge.is_on_azure or ledger.has_batches or ledger.grades().height)
+
+
 def _delta(book: Gradebook, pairs: pl.DataFrame, retry_failed: bool) -> pl.DataFrame:
     texts = book.study.texts
     delta = book.standing(pairs).filter(to_buy(retry_failed))
     return (
-        estimate.with_estimates(delta, texts.queries, texts.documents, book.judge)
-        .join(texts.queries.select(query_hash="hash", query="text"), on="query_hash")
-        .join(texts.documents.rename({"hash": "doc_hash"}), on="doc_hash")
+        texts.beside(estimate.with_estimates(delta, texts.queries, texts.documents, book.judge))
         .with_columns(failed_before=pl.col("runs") > 0)
         .sort(pl.col("query_id").min().over("query_hash"), "failed_before", "doc_id")
     )
@@ -79,7 +92,7 @@ def _pin(job: Job, book: Gradebook, order: Callable[[Gradebook], Order]) -> None
     replied = tally.replied
     if replied is None:
         # Another job may have judged them all meanwhile, under the very name that was asked for.
-        if tally.error or tally.stopped or not book.ledger.grades().height:
+        if tally.ended_early or not book.ledger.grades().height:
             return
         replied = judge.pin
     if replied.snapshot != judge.pin.snapshot and _names_its_snapshot(judge):

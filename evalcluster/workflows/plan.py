@@ -6,50 +6,69 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalcluster.judges import estimate, models
+from evalcluster.judges import models
+from evalcluster.judges.estimate import expected_usage, with_estimates
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.prices import BATCH_SHARE, Usage
 from evalcluster.pool import Pool
-from evalcluster.results import Plan, PoolCounts, SystemDelta
+from evalcluster.results import Estimate, Plan, PoolCounts, SystemDelta, combined
 from evalcluster.store.store import area
 from evalcluster.workflows.gradebook import TRIES, Gradebook, to_buy
 
 _ASSUMED_PER_MINUTE = {"local": 2_000, "vllm": 1_200, "openai": 500, "anthropic": 500}
 
 
+def estimate(book: Gradebook, pairs: pl.DataFrame, retry_failed: bool = False) -> Estimate:
+    if book.is_labels:
+        return _estimate(book, pl.DataFrame({"calls": [0], "input_tokens": [0]}).clear())
+    return _estimate(book, _sized(book, pairs).filter(to_buy(retry_failed)))
+
+
 def plan(book: Gradebook, retry_failed: bool = False) -> Plan:
-    study, judge = book.study, book.judge
     if book.is_labels:
         return _for_labels(book)
-    texts = study.texts
-    pairs = estimate.with_estimates(
-        book.standing(texts.pool.pairs), texts.queries, texts.documents, judge
-    )
-    delta = pairs.filter(to_buy(retry_failed))
-    usage, calls = estimate.expected_usage(delta, judge), int(delta["calls"].sum())
-    each_retrieval = pairs.select("calls", "input_tokens")[texts.pool.ranks["pair"]]
-    share = BATCH_SHARE if judge.settings.mode == "batch" else 1
-
-    def dollars(rows: pl.DataFrame, share: float) -> float | None:
-        cost = judge.cost(estimate.expected_usage(rows, judge))
-        return 0.0 if rows.is_empty() else cost and cost * share
-
-    snapshot = study.records.snapshot()
+    pool, snapshot = book.study.texts.pool, book.study.records.snapshot()
+    pairs = _sized(book, pool.pairs)
+    delta = _estimate(book, pairs.filter(to_buy(retry_failed)))
+    each_retrieval = pairs.select("calls", "input_tokens")[pool.ranks["pair"]]
     given_up = (pl.col("runs") >= TRIES) & (not retry_failed)
-    estimate_usd = dollars(delta, share)
-    return Plan(
+    return combined(
+        Plan,
+        delta,
         **book.coverage(pairs, given_up, job=""),
-        **_shape(book, texts.pool, pairs, snapshot["pool"]["systems"] if snapshot else []),
-        **_time(book, calls, usage),
+        **_shape(book, pool, pairs, snapshot["pool"]["systems"] if snapshot else []),
+        pool_usd=_dollars(book.judge, pairs.filter(~pl.col("repeat"))),
+        apart_usd=_dollars(book.judge, each_retrieval),
+        notes=pool.notes + delta.notes,
+    )
+
+
+def _sized(book: Gradebook, pairs: pl.DataFrame) -> pl.DataFrame:
+    texts = book.study.texts
+    return with_estimates(book.standing(pairs), texts.queries, texts.documents, book.judge)
+
+
+def _dollars(judge: Judge, pairs: pl.DataFrame, mode: str | None = None) -> float | None:
+    cost = 0.0 if pairs.is_empty() else judge.cost(expected_usage(pairs, judge))
+    return cost and cost * (BATCH_SHARE if (mode or judge.settings.mode) == "batch" else 1)
+
+
+def _estimate(book: Gradebook, delta: pl.DataFrame) -> Estimate:
+    waiting, notes = delta.height, []
+    if waiting and (delta := book.ledger.outside_batches(delta)).height < waiting:
+        notes.append(f"{waiting - delta.height:,} pairs in open batches are not priced again.")
+    judge, calls = book.judge, int(delta["calls"].sum())
+    usage, dollars = expected_usage(delta, judge), _dollars(judge, delta)
+    return Estimate(
+        judge=judge.name,
         calls=calls,
         input_tokens=usage.input,
         output_tokens=usage.output,
-        estimate_usd=estimate_usd,
-        online_usd=dollars(delta, 1),
-        batch_usd=dollars(delta, BATCH_SHARE) if judge.is_hosted else None,
-        pool_usd=dollars(pairs.filter(~pl.col("repeat")), share),
-        apart_usd=dollars(each_retrieval, share),
-        notes=texts.pool.notes + _notes(judge, estimate_usd, study.settings.budget_usd),
+        estimate_usd=dollars,
+        online_usd=_dollars(judge, delta, "online"),
+        batch_usd=_dollars(judge, delta, "batch") if judge.is_hosted else None,
+        notes=notes + _notes(judge, dollars, book.study.settings.budget_usd),
+        **_time(book, calls, usage),
     )
 
 
@@ -58,17 +77,13 @@ def _for_labels(book: Gradebook) -> Plan:
     standing = book.standing(pool.pairs)
     lacking = standing["grade"].null_count()
     counts = PoolCounts(standing.height, 0, 0, lacking, standing.height - lacking)
-    free = dict.fromkeys(("estimate_usd", "online_usd", "pool_usd", "apart_usd"), 0.0)
-    fields: dict[str, Any] = book.coverage(standing, pl.lit(True), None) | free | {"pool": counts}
-    return Plan(
-        **fields,
+    return combined(
+        Plan,
+        estimate(book, pool.pairs),
+        **book.coverage(standing, pl.lit(True), None) | {"pool": counts},
         **_shape(book, pool, standing.with_columns(grade=None), pool.systems),
-        calls=0,
-        input_tokens=0,
-        output_tokens=0,
-        batch_usd=None,
-        estimate_seconds=0,
-        time_basis="labels are looked up",
+        pool_usd=0.0,
+        apart_usd=0.0,
         notes=pool.notes,
     )
 
@@ -97,8 +112,10 @@ def _shape(book: Gradebook, pool: Pool, standing: pl.DataFrame, known: list[str]
 
 def _time(book: Gradebook, calls: int, usage: Usage) -> dict[str, Any]:
     settings = book.judge.settings
+    if not calls:
+        return {"estimate_seconds": 0, "time_basis": "no call is needed"}
     if settings.mode == "batch":
-        return {"estimate_seconds": 86_400 * bool(calls), "time_basis": "the most a batch may take"}
+        return {"estimate_seconds": 86_400, "time_basis": "the most a batch may take"}
     minutes = {}
     if last := book.study.store.latest_json(area("jobs", book.ledger.checkpoint)):
         minutes["at the last run's speed"] = calls * last["seconds"] / last["calls"] / 60
@@ -115,7 +132,7 @@ def _time(book: Gradebook, calls: int, usage: Usage) -> dict[str, Any]:
 
 def _notes(judge: Judge, estimate_usd: float | None, budget: float | None) -> list[str]:
     notes = []
-    if judge.is_hosted and (retirement := models.retirement(judge.pin.snapshot)):
+    if retirement := models.retirement(judge.pin.snapshot, judge.retires):
         notes.append(retirement)
     if estimate_usd is None:
         notes.append(price_needed(judge))

@@ -20,7 +20,9 @@ from evalcluster.results import (
 from evalcluster.store import upkeep, verify
 from evalcluster.store.batches import OpenBatches
 from evalcluster.store.ledger import KEY, Ledger
-from evalcluster.store.store import Store, area
+from evalcluster.store.parts import PartReader
+from evalcluster.store.schema import JUDGMENTS
+from evalcluster.store.store import RESCORES, Store, area
 from evalcluster.store.studies import pooled_documents
 from evalcluster.workflows.workspace import Workspace
 
@@ -50,6 +52,8 @@ class StoreCommands:
                     bytes=sum(entry.size for entry in files),
                 )
             )
+        rescored = PartReader(store.folder, RESCORES, JUDGMENTS, ["id", "cost_usd"]).new_rows()
+        rescores_usd = float(rescored.unique("id")["cost_usd"].sum())
         notes = []
         if aside := store.folder.list("damaged"):
             notes.append(
@@ -58,7 +62,8 @@ class StoreCommands:
         return StoreStatus(
             store=shown(store.location),
             checkpoints=found,
-            cost_usd=sum(checkpoint.cost_usd for checkpoint in found),
+            rescores_usd=rescores_usd,
+            cost_usd=rescores_usd + sum(checkpoint.cost_usd for checkpoint in found),
             notes=notes,
         )
 

@@ -9,7 +9,8 @@ from typing import Any
 import polars as pl
 
 from evalcluster.errors import SetupError, counted, examples, suggest
-from evalcluster.inputs.files import MissingFileError, find, fingerprint, locate, shown
+from evalcluster.folders import is_s3
+from evalcluster.inputs.files import MissingFileError, beside, find, fingerprint, locate, shown
 from evalcluster.inputs.runs import name_systems
 from evalcluster.inputs.texts import read_documents, read_queries
 from evalcluster.judges.judge import Judge, Pin, make_judge
@@ -27,12 +28,19 @@ class Texts:
     queries: pl.DataFrame
     documents: pl.DataFrame
 
+    def beside(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Adds each pair's query, title and text."""
+        queries = self.queries.select(query_hash="hash", query="text")
+        documents = self.documents.rename({"hash": "doc_hash"})
+        return pairs.join(queries, on="query_hash").join(documents, on="doc_hash")
+
 
 class Workspace:
     def __init__(self, path: Path) -> None:
         self.path, self.base = path, path.parent
         self.settings = read_toml(str(path), StudySettings)
         self.name = self.settings.name or self.base.name
+        self._is_remembered = False
 
     def locate(self, path: str) -> str:
         return locate(self.base, path)
@@ -108,7 +116,9 @@ class Workspace:
 
     def remember(self) -> None:
         """Puts the pooled texts and a snapshot of the study in the store."""
-        pool, settings = self.texts.pool, self.settings
+        if self._is_remembered:
+            return
+        pool, self._is_remembered = self.texts.pool, True
         self.store.prepare()
         described = {
             "systems": pool.systems,
@@ -118,7 +128,9 @@ class Workspace:
             "inputs": {name: fingerprint(file) for name, file in self._inputs(self.runs).items()},
         }
         tables = {"pairs": pool.pairs, "ranks": pool.ranks}
-        self.records.keep_snapshot(described, settings.model_dump(exclude_unset=True), tables)
+        # A webhook's address is a secret.
+        settings = self.settings.model_dump(mode="json", exclude_unset=True, exclude={"drift"})
+        self.records.keep_snapshot(described, settings, tables)
         # After the snapshot, which is how `store forget` finds a text by its id.
         self.store.keep_texts(pl.concat([self.texts.queries, self.texts.documents]))
 
@@ -130,10 +142,28 @@ class Workspace:
             snapshot = self.records.snapshot()
             if snapshot is None or not self._is_described_by(snapshot["pool"]):
                 raise
-        saved = snapshot["pool"]
+        pool = self.remembered_pool()
         note = "Input files are absent, so this is the study as the store saw it at its last run."
+        return replace(pool, notes=[*pool.notes, note])
+
+    def remembered_pool(self) -> Pool:
+        snapshot = self.records.snapshot()
+        if snapshot is None:
+            raise SetupError(f"The store has no study named {self.name}. Run `evalcluster run`.")
+        saved = snapshot["pool"]
         pairs, ranks = (self.records.table(snapshot, name) for name in ("pairs", "ranks"))
-        return Pool(saved["systems"], saved["queries"], pairs, ranks, [*saved["notes"], note])
+        return Pool(saved["systems"], saved["queries"], pairs, ranks, saved["notes"])
+
+    def read_from_store(self, pool: Pool, pairs: pl.DataFrame) -> None:
+        """From now on, `texts` are the store's for these pairs, and no input file is needed."""
+        hashes = {*pairs["query_hash"], *pairs["doc_hash"]}
+        reader = self.store.reader("texts", None, ["hash", "title", "text"])
+        stored = reader.new_rows(("hash", list(hashes))).drop_nulls().unique("hash")
+        if stored.height < len(hashes):
+            raise SetupError("The store lacks some of the study's texts. `run` puts them back.")
+        sides = (pairs[side].implode() for side in ("query_hash", "doc_hash"))
+        self.texts = Texts(pool, *(stored.filter(pl.col("hash").is_in(side)) for side in sides))
+        self._is_remembered = True
 
     def _is_described_by(self, saved: dict[str, Any]) -> bool:
         runs: dict[str, str] = {}
@@ -159,8 +189,23 @@ class Workspace:
         files = {name: self.locate(path) for name, path in texts.items() if path}
         return files | {f"runs/{name}": file for name, file in runs.items()}
 
-    def files(self) -> list[str]:
-        """What the study reads, and so what no command may overwrite."""
+    def write_output(self, output: str, data: bytes) -> None:
+        """Writes a file that the user asked for, but never over an input or into the store."""
+
+        def real(location: str) -> Path:
+            return Path(location) if is_s3(location) else Path(location).resolve()
+
+        target, store = locate(Path.cwd(), output), real(self.locate(self.settings.store))
+        if real(target) in map(real, self._files()):
+            raise SetupError(f"{shown(target)} is an input of this study. Choose another name.")
+        if real(target).is_relative_to(store) and not self.base.is_relative_to(store):
+            raise SetupError(f"{shown(target)} lies in the store. Choose another place.")
+        if not is_s3(target) and Path(target).exists() and not Path(target).is_file():
+            raise SetupError(f"{shown(target)} is not an ordinary file. Choose another name.")
+        folder, name = beside(target if is_s3(target) else str(real(target)))
+        folder.write(name, data)
+
+    def _files(self) -> list[str]:
         runs: dict[str, str] = {}
         with suppress(MissingFileError):
             runs = self.runs

@@ -131,6 +131,7 @@ def scripted_error(call, key):
         "529": (529 if claude else 503, "server_is_overloaded", "Overloaded"),
         "context": (400, "context_length_exceeded" * (not claude), overlong),
         "prompt-filter": (400, "content_filter", "The prompt was filtered"),
+        "403": (403, "blocked", "The firewall dislikes this text"),
         "spend-cap": (429, cap, "No more this month"),
         "own-spend-cap": (400, "", "You have reached your specified API usage limits"),
         "echo-400": (400, "bad_request", f"Something is odd about Bearer {key}"),

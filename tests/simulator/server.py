@@ -27,6 +27,8 @@ class Simulator:
         self.latency = lambda call: 0
         self.limits = Limits()
         self.aliases = dict(_ALIASES)
+        self.retirements = {}  # model: a date or None; the others are not described
+        self.hooked = []  # what was posted to /hook
         self.needs_key = True
         self.slots = nullcontext()  # a semaphore here makes calls queue, as on a GPU
         self.in_flight = self.most_in_flight = 0
@@ -55,6 +57,7 @@ class Simulator:
             ("anthropic", "/v1/messages"),
         ):
             app.router.add_post(path, self._handler(provider))
+        app.add_routes([web.get("/v1/models/{name}", self._model), web.post("/hook", self._hook)])
         app.add_routes(self.batches.routes())
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01)
         self._loop = asyncio.new_event_loop()
@@ -68,10 +71,31 @@ class Simulator:
         return self
 
     def __exit__(self, *_):
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    async def _stop(self):
+        await self._runner.cleanup()
+        hanging = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in hanging:
+            task.cancel()
+        await asyncio.gather(*hanging, return_exceptions=True)
+
+    async def _model(self, request):
+        name = request.match_info["name"]
+        if name not in self.retirements:
+            raise web.HTTPNotFound
+        day = self.retirements[name]
+        claude = {"retires_at": day and f"{day}T00:00:00Z"}
+        return web.json_response(
+            claude if "claude" in name else {"shutdown_date": day and str(day)}
+        )
+
+    async def _hook(self, request):
+        self.hooked.append(await request.json())
+        return web.Response()
 
     def authenticate(self, provider, headers):
         given = headers.get("api-key" if provider == "azure" else "authorization", "")

@@ -1,24 +1,9 @@
-"""What the verbs return. `to_dict` is what `--json` prints."""
+"""Plans, leaderboards and exports."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from typing import Any
 
-Interval = tuple[float, float]
-
-DONE, BAD_INPUT, INCOMPLETE = 0, 2, 3
-
-
-@dataclass(frozen=True, kw_only=True)
-class Result:
-    notes: list[str] = field(default_factory=list)
-    incomplete: str | None = None  # why, and what to do
-
-    @property
-    def exit_status(self) -> int:
-        return INCOMPLETE if self.incomplete else DONE
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+from evalcluster.results.base import Interval, Result
 
 
 @dataclass(frozen=True)
@@ -61,21 +46,28 @@ class SystemDelta:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan(Coverage):
+class Estimate(Result):
+    """What it would take for one judge to grade what it lacks."""
+
+    judge: str
+    calls: int  # after a run, those that were made
+    input_tokens: int
+    output_tokens: int
+    estimate_usd: float | None  # None when the price is unknown
+    online_usd: float | None
+    batch_usd: float | None  # None where there is no batch service
+    estimate_seconds: float
+    time_basis: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(Estimate, Coverage):
     depth: int
     retrieved: int
     reuse: float  # 1 - pool / retrieved
     deltas: list[SystemDelta]
-    calls: int  # in a plan, those to come; after a run, those made
-    input_tokens: int
-    output_tokens: int
-    estimate_usd: float | None  # for the delta; None when the price is unknown
-    online_usd: float | None
-    batch_usd: float | None  # None where there is no batch service
     pool_usd: float | None  # for the whole pool
     apart_usd: float | None  # for each system judged on its own
-    estimate_seconds: float
-    time_basis: str
     cost_usd: float | None = 0.0  # spent by this command
 
 
@@ -131,65 +123,3 @@ class NewStudy(Result):
 class Demo(Run):
     study: str
     first: Run  # before the last system was added
-
-
-@dataclass(frozen=True)
-class CheckpointStatus:
-    checkpoint: str
-    judgments: int
-    failed: int  # pairs that have failures and no grade
-    cost_usd: float  # failures included
-    open_batches: int
-    parts: int
-    bytes: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class StoreStatus(Result):
-    store: str
-    checkpoints: list[CheckpointStatus]
-    cost_usd: float
-
-
-@dataclass(frozen=True)
-class StoredFailure(Failure):
-    checkpoint: str
-    raw: str | None
-    cost_usd: float  # of all its attempts
-
-
-@dataclass(frozen=True, kw_only=True)
-class FailureList(Result):
-    failures: list[StoredFailure]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Verification(Result):
-    files: int
-    damaged: dict[str, str]  # each file, with what is wrong
-    set_aside: bool
-    error: str | None
-
-    @property
-    def exit_status(self) -> int:
-        return BAD_INPUT if self.error else DONE
-
-
-@dataclass(frozen=True, kw_only=True)
-class Compaction(Result):
-    merged: int
-    written: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Forgetting(Result):
-    documents: int
-    rows: int  # that lost text
-
-
-R = TypeVar("R", bound=Result)
-
-
-def combined(kind: type[R], *parts: Result, **fields: Any) -> R:
-    """A result made of smaller ones. Later parts win, and `fields` over them all."""
-    return kind(**{key: value for part in parts for key, value in vars(part).items()} | fields)

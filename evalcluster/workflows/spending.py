@@ -1,0 +1,116 @@
+"""A command's spending: the estimate, the user's yes, and the job that buys."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any, Protocol, Self
+
+import polars as pl
+
+from evalcluster.cluster.job import Job, JobOptions
+from evalcluster.cluster.tally import Tally
+from evalcluster.errors import SetupError
+from evalcluster.judges.keys import read_key
+from evalcluster.results import Estimate
+from evalcluster.workflows.gradebook import Gradebook
+from evalcluster.workflows.judging import ensure_judged
+from evalcluster.workflows.plan import estimate, price_needed
+from evalcluster.workflows.workspace import Workspace
+
+ASK_ABOVE_USD = 5
+
+
+class Watcher(Protocol):
+    """Whoever is following a command."""
+
+    def estimate(self, estimate: Estimate) -> None: ...
+
+    def confirm(self, question: str) -> bool | None:
+        """None when there is nobody to ask."""
+
+    def progress(self, tallies: Sequence[Tally]) -> None: ...
+
+
+class Spending:
+    """It may buy several times; the budget, the yes and the workers last for the whole command."""
+
+    def __init__(self, study: Workspace, options: JobOptions, watcher: Watcher, yes: bool) -> None:
+        self.study, self._watcher, self._agreed = study, watcher, yes
+        self.estimates: dict[Gradebook, Estimate] = {}
+        self.tallies: dict[Gradebook, Tally] = {}
+        self._shown: list[Tally] = []
+        self.job = Job(study.settings.budget_usd, options, lambda: watcher.progress(self._shown))
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._stack.enter_context(self.job)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def buy(
+        self,
+        wanted: Mapping[Gradebook, pl.DataFrame],
+        estimator: Callable[[Gradebook, pl.DataFrame, bool], Estimate] = estimate,
+    ) -> None:
+        """Makes sure that each judge has graded its pairs. A book is bought for only once."""
+
+        def announce(book: Gradebook) -> None:
+            self.estimates[book] = estimator(book, wanted[book], self.job.options.retry_failed)
+            self._watcher.estimate(self.estimates[book])
+
+        def repinned(book: Gradebook) -> None:
+            announce(book)
+            self._agree()
+
+        for book in wanted:
+            announce(book)
+            self.tallies[book] = Tally(book.judge.name)
+            # On a cluster, the keys are the nodes'.
+            if self.estimates[book].calls and self.job.options.ray in (None, "local"):
+                read_key(book.judge)
+        self._agree()
+        if paying := {book: pairs for book, pairs in wanted.items() if not book.is_labels}:
+            self._shown = [self.tallies[book] for book in paying]
+            self.study.remember()
+            ensure_judged(self.job, paying, self.tallies, repinned)
+
+    def raise_errors(self) -> None:
+        for tally in self.tallies.values():
+            if tally.error:
+                kept = f" What was judged is kept: {tally.graded:,} pairs." if tally.graded else ""
+                raise SetupError(f"{tally.error}{kept}")
+
+    def totals(self) -> dict[str, Any]:
+        """The fields of `Spent`."""
+        tallies = self.tallies.values()
+        return {
+            "calls": sum(tally.calls for tally in tallies),
+            "estimate_usd": self._estimate_usd(),
+            "cost_usd": _total([tally.known_cost for tally in tallies]),
+        }
+
+    def _estimate_usd(self) -> float | None:
+        return _total([estimate.estimate_usd for estimate in self.estimates.values()])
+
+    def _agree(self) -> None:
+        """Stops unless the spending is capped, small or agreed to."""
+        if self.study.settings.budget_usd is not None:
+            for book, own in self.estimates.items():
+                if own.estimate_usd is None:
+                    raise SetupError(f"budget_usd cannot be kept. {price_needed(book.judge)}")
+            return
+        total = self._estimate_usd()
+        if self._agreed or (total is not None and total <= ASK_ABOVE_USD):
+            return
+        cost = "an unknown amount" if total is None else f"about ${total:,.2f}"
+        answer = self._watcher.confirm(f"This will cost {cost}. Go on?")
+        if answer is None:
+            raise SetupError(f"This would cost {cost}. Give --yes, or set budget_usd in the study.")
+        if not answer:
+            raise SetupError("Stopped at your word.")
+        self._agreed = True
+
+
+def _total(dollars: Sequence[float | None]) -> float | None:
+    return None if None in dollars else sum(filter(None, dollars), 0.0)
