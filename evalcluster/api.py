@@ -79,6 +79,7 @@ class Study:
         against: str | Sequence[str] | None = None,
         judge: str | None = None,
         pairs: int | None = None,
+        new_baseline: bool = False,
         ray: str | None = None,
         workers: int | None = None,
         seed: int = 0,
@@ -89,7 +90,7 @@ class Study:
         from evalcluster.workflows.drift import drift
 
         with self._spending(ray, workers, yes, progress) as spending:
-            return drift(spending, judge, _names(against), pairs, _checked(seed))
+            return drift(spending, judge, _names(against), pairs, _checked(seed), new_baseline)
 
     def drift_history(self, *, prometheus: AnyPath | None = None) -> History:
         """Past checks. `prometheus` is a file for the latest, in Prometheus's text format."""

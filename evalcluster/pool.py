@@ -57,9 +57,14 @@ class Pool:
         )
         return Pool(names, asked, pairs, ranks, self.notes)
 
+    @property
+    def answered(self) -> list[str]:
+        """The queries that have pairs. On the others, every judge scores every system 0."""
+        return self.pairs["query_id"].unique(maintain_order=True).to_list()
+
     def shuffled_queries(self, seed: int) -> list[str]:
         """A larger sample extends a smaller one, and adding queries reorders none."""
-        return sorted(self.queries, key=lambda id_: sha256(f"{seed} {id_}".encode()).digest())
+        return sorted(self.answered, key=lambda id_: sha256(f"{seed} {id_}".encode()).digest())
 
     def systems_with(self, doc_ids: Collection[str]) -> list[str]:
         holds = self.pairs["doc_id"].is_in(list(doc_ids)).gather(self.ranks["pair"])

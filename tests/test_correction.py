@@ -37,7 +37,9 @@ def test_migrate_samples_and_then_finishes_only_what_is_kept(moving, simulator):
     assert [s["scores"] for s in result["systems"]] == [
         pytest.approx(s.scores) for s in old.systems
     ]
-    assert "--finish judges 1 system in full: $0.0" in moving.cli("migrate", "--to", "luna").out
+    assert (
+        "Adding --finish judges 1 system in full: $0.0" in moving.cli("migrate", "--to", "luna").out
+    )
 
     result = moving.study.migrate("luna", keep=["good", "fair"], progress=False)
     assert (result.calls, result.exit_status) == (30 * 10, 0)
@@ -195,3 +197,26 @@ def test_error_and_coverage(tmp_path, collection, ours, theirs, queries):
     assert found["error"] < min(0.025, found["uncorrected"] / 2)
     assert min(found["coverage"], found["differences"]) >= 0.94
     assert found["width"] < 1
+
+
+def test_unanswered_queries_count_as_zero_and_are_never_sampled(moving):
+    moving.queries |= {f"z{n}": f"unanswered {n}" for n in range(40)}
+    result = moving.save().study.calibrate("luna", progress=False)
+    assert (len(result.sample), max(result.sample) < "z", result.queries) == (20, True, 80)
+    assert result.systems[0].scores == pytest.approx(moving.study.compare().systems[0].scores)
+
+
+def test_agreeing_on_every_sampled_query_is_not_certainty(moving):
+    moving.settings["metrics"] = ["Success@5"]
+    leader = moving.save().study.calibrate("luna", queries=10, progress=False).systems[0]
+    assert leader.intervals["Success@5"][0] < 0.9 < leader.scores["Success@5"]
+
+
+def test_a_sample_that_keeps_failing_stays_incomplete(moving, simulator):
+    simulator.fault = lambda call: (
+        "refusal" if hashed_grade(call.document, call.query) == 0 else None
+    )
+    simulator.grade = hashed_grade
+    first, _, third = (moving.study.migrate("luna", progress=False) for _ in range(3))
+    assert "`evalcluster migrate --to luna`" in first.incomplete
+    assert "--retry-failed" in third.incomplete

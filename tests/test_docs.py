@@ -46,11 +46,12 @@ def test_links_lead_somewhere():
 
 def test_the_commands_for_watching_judges(make, simulator, monkeypatch):
     folder = make(judge_on(simulator, model="gpt-6.1-terra"))
+    folder.run()
+    folder.grades()
     human = {"provider": "labels", "path": "out.qrels"}
     folder.settings["judges"] |= {"luna": judge_on(simulator, model="gpt-6-luna"), "human": human}
     folder.settings["judge"] = "main"
-    folder.save().run()
-    folder.grades()
+    folder.save()
     with folder.file.open("a") as file:
         file.write("".join(blocks("drift.md", "toml")))
     monkeypatch.chdir(folder.path)

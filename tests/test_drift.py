@@ -355,3 +355,52 @@ def test_three_providers_at_once_through_ray_and_s3(make, simulator, s3, cluster
     # Unpinned judges are each tried once first; after that, they work side by side.
     order = [call.provider for call in simulator.calls]
     assert sum(a != b for a, b in itertools.pairwise(order)) > 10
+
+
+@pytest.mark.parametrize("obstacle", ["budget", "question", "key"])
+def test_a_change_is_reported_even_when_no_second_pass_can_be_had(judged, simulator, obstacle):
+    cost = judged.study.drift(pairs=300, progress=False).cost_usd
+    simulator.grade, simulator.calls = noisy(up=0.6), []
+    if obstacle == "budget":
+        judged.settings["budget_usd"] = 1.2 * cost
+    elif obstacle == "question":  # one pass is under $5, and two are over
+        judged.judge["price"] = {"input": 0.1 * 3.5 / cost, "output": 0.5 * 3.5 / cost}
+    else:
+        simulator.fault = lambda call: "echo-401" if len(simulator.calls) > 300 else None
+    assert finish(judged.save().spawn("drift", "--pairs", 300)).status == (
+        2 if obstacle == "key" else 1
+    )
+    clean, changed = judged.study.drift_history().checks
+    assert "shift" in changed.alarms
+    simulator.fault = lambda call: None
+    assert check(judged, pairs=50, yes=True).noise_floor == pytest.approx(1 - clean.agreement)
+
+
+def test_another_host_of_the_same_checkpoint_is_the_judge_itself(judged, simulator):
+    judged.settings |= {"judge": "main"}
+    judged.settings["judges"]["bridge"], simulator.grade = dict(judged.judge), noisy(up=0.6)
+    assert "shift" in check(judged.save(), against="bridge", pairs=200).alarms
+
+
+def test_a_small_first_check_does_not_blind_later_ones_and_a_baseline_can_be_renewed(tmp_path):
+    folder = two_labels(tmp_path, hashed_grade, hashed_grade, queries=60)
+    assert not any(check(folder, against="theirs", pairs=n).alarm for n in (5, 400))
+    folder = two_labels(
+        tmp_path, hashed_grade, lambda q, d: min(2, hashed_grade(q, d) + 1), queries=60
+    )
+    alarms = [
+        check(folder, against="theirs", new_baseline=new).alarm for new in (False, True, False)
+    ]
+    assert alarms == [True, False, False]
+
+
+def test_labels_for_some_queries_say_nothing_of_the_rest(tmp_path):
+    folder = two_labels(tmp_path, hashed_grade, hashed_grade, queries=100)
+    lines = (tmp_path / "theirs.qrels").read_text().splitlines(keepends=True)
+    (tmp_path / "theirs.qrels").write_text("".join(line for line in lines if line < "q020"))
+    folder.settings["judges"]["theirs"]["missing"] = 0
+    found = check(folder.save(), against="theirs")
+    assert (found.kappa, found.whole_queries) == (1, 20)
+    corrected, own = folder.study.calibrate("theirs", progress=False), folder.study.compare()
+    assert corrected.systems[0].scores == pytest.approx(own.systems[0].scores)
+    assert "chosen at random" in corrected.notes[0]

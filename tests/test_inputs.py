@@ -134,6 +134,7 @@ def test_every_form_of_a_corpus_gives_the_same_keys(make):
         key: '"' + text.replace('"', '""') + '"' if '"' in text else text for key, text in items
     }
     forms = {
+        "all-quoted.tsv": [f'"{k}"\t"' + t.replace('"', '""') + '"\t' for k, t in items],
         "plain.tsv": [f"{key}\t{text}" for key, text in items],
         "excel.tsv": [
             "My corpus",

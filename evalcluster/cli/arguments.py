@@ -86,6 +86,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("drift", "Re-score a sample with the judge itself, or with others.")
     add("--against", metavar="JUDGE", action="append", help="another judge; may be repeated")
     add("--pairs", metavar="N", type=int, help="the size of the sample (default: 1000)")
+    add("--new-baseline", action="store_true", help="compare later checks with this one")
     add("--history", action="store_true", help="only show the past checks")
     add("--prometheus", metavar="FILE", help="write the latest checks as Prometheus metrics")
 

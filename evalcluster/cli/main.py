@@ -1,3 +1,4 @@
+import io
 import json
 import signal
 import sys
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else list(argv)
     wants_json = "--json" in words
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that are not UTF-8
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return _answer(build_parser().parse_args(words or ["--help"]))
@@ -73,13 +76,15 @@ def _call(a: Namespace, terminal: "Terminal") -> Result:
         raise SetupError(f"{a.command} takes one --judge.")
 
     def drift() -> Result:
-        checked = (
-            None if a.history else study.drift(against=a.against, judge=judge, pairs=a.pairs, **job)
-        )
-        if checked and not a.prometheus:
-            return checked
-        history = study.drift_history(prometheus=a.prometheus)
-        return checked or history
+        history = study.drift_history(prometheus=a.prometheus)  # a bad path shows unspent
+        if a.history:
+            return history
+        options = {"against": a.against, "pairs": a.pairs, "new_baseline": a.new_baseline}
+        try:
+            return study.drift(judge=judge, **options, **job)
+        finally:
+            if a.prometheus:
+                study.drift_history(prometheus=a.prometheus)
 
     verbs: dict[str, Callable[[], Result]] = {
         "plan": lambda: study.plan(judge=judge, retry_failed=a.retry_failed),

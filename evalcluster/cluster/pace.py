@@ -109,9 +109,11 @@ class Pace:
         self._since_cut += 1
         on_trial = self._since_cut <= _TRIAL
         self._in_trial += throttled and on_trial
-        enough = _WINDOW // 4 if on_trial else self._tolerance
+        # With no limit to go by, a few 429s are no ground to guess one: more load will tell.
+        unbounded = not (self._stated or self._setting.guessed)
+        enough = _WINDOW // 4 if on_trial or unbounded else self._tolerance
         if blocked or (throttled and sum(self._recent) >= enough):
-            self._cut(1 if blocked else sum(self._recent) / max(len(self._recent), 20), now)
+            self._cut(1 if wait > 1 else sum(self._recent) / max(len(self._recent), 20), now)
         elif self._since_cut == _TRIAL and self._in_trial:
             self._setting, self._tolerance = self._before_cut, min(self._tolerance + 3, 10)
             self._recent.clear()
@@ -124,7 +126,9 @@ class Pace:
             # The rate of the latest answers, over a second at least: a burst is no rate.
             span = max(now - self._answered[0], 1) if self._answered else 1
             least = (setting.guessed or 0) * setting.safe / 4
-            setting = _Setting(1.0, 1.0, max(60 * len(self._answered) / span, least, 60))
+            setting = self._before_cut = _Setting(
+                1.0, 1.0, max(60 * len(self._answered) / span, least, 60)
+            )
         # A block that outlasts its pause meets us as we ramp up, and says little of the limit.
         safe = max(setting.share, setting.safe * 0.7, 0.01) * 0.9
         share = max(setting.share * 0.9 * (1 - refused), safe / 4)

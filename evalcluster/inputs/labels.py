@@ -14,10 +14,9 @@ MAX_GRADE = 1000  # so that exponential gain stays a finite number
 def read_labels(location: str) -> pl.DataFrame:
     """Columns line, query_id, doc_id and grade, one row for a pair. A blank grade is null."""
     labels = read_sheet(location) if is_sheet(location) else trec.read(location, trec.QRELS)
-    labels = labels.sort(pl.col("grade").is_null(), maintain_order=True)
     for line, _, _, grade in labels.filter(pl.col("grade").abs() > MAX_GRADE).head(1).iter_rows():
         raise SetupError(f"{at(location, line)}: grade {grade:g} is past the limit of {MAX_GRADE}.")
-    distinct = labels.unique(PAIR, keep="first", maintain_order=True)
+    distinct = trec.first_of_each_pair(labels)
     if distinct.height < labels.height:
         clashes = labels.join(distinct, on=PAIR, suffix="_first", maintain_order="left").filter(
             pl.col("grade") != pl.col("grade_first")

@@ -56,6 +56,7 @@ def _table(
     splits = len(header) - 1 if text == len(header) - 1 else -1
     for number, line in rows:
         cells = line.split("\t", splits)
+        cells[-1] = cells[-1].rstrip("\t")  # empty columns that a spreadsheet kept
         if len(cells) != len(header):
             raise SetupError(
                 f"{at(location, number)}: expected {len(header)} fields separated by tabs "
@@ -63,7 +64,7 @@ def _table(
                 "text to a line, or as JSON Lines."
             )
         if '"' in line:
-            cells = [_unquoted(cell) for cell in cells]
+            cells = [_unquoted(cell, always=cells[key].startswith('"')) for cell in cells]
         yield (
             number,
             _id(cells[key], location, number),
@@ -72,9 +73,9 @@ def _table(
         )
 
 
-def _unquoted(cell: str) -> str:
+def _unquoted(cell: str, always: bool) -> str:
     # Spreadsheets wrap a cell and double the quotes in it. Any other quote is the user's own.
-    if re.fullmatch(r'"(?:[^"]|"")*+"', cell) and re.search(r'["\t,;]', cell[1:-1]):
+    if re.fullmatch(r'"(?:[^"]|"")*+"', cell) and (always or re.search(r'["\t,;]', cell[1:-1])):
         return cell[1:-1].replace('""', '"')
     return cell
 

@@ -33,14 +33,11 @@ def name_systems(locations: Iterable[str]) -> dict[str, str]:
 def read_run(location: str) -> tuple[pl.DataFrame, int]:
     """Columns query_id, doc_id, score and rank; and how many repeated results were dropped."""
     results = trec.read(location, trec.RUN)
-    ranked = (
-        results.sort("query_id", "score", "doc_id", descending=[False, True, True])
-        .unique(["query_id", "doc_id"], keep="first", maintain_order=True)
-        .select(
-            "query_id",
-            "doc_id",
-            "score",
-            rank=pl.int_range(1, pl.len() + 1, dtype=pl.UInt32).over("query_id"),
-        )
+    ranked = results.sort("query_id", "score", "doc_id", descending=[False, True, True])
+    ranked = trec.first_of_each_pair(ranked).select(
+        "query_id",
+        "doc_id",
+        "score",
+        rank=pl.int_range(1, pl.len() + 1, dtype=pl.UInt32).over("query_id"),
     )
     return ranked, results.height - ranked.height

@@ -62,7 +62,7 @@ def read_sheet(location: str) -> pl.DataFrame:
             f"{shown(location)}: has {sheet['query_id'].n_unique()} queries, not those of one "
             "whole sample. Restore its rows: leaving queries out would bias the result."
         )
-    return sheet
+    return sheet.sort(pl.col("grade").is_null(), maintain_order=True)  # a copied row may be blank
 
 
 def _cells(location: str) -> Iterator[tuple[int, str, str]]:

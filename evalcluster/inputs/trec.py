@@ -45,10 +45,17 @@ def read(location: str, layout: Layout) -> pl.DataFrame:
     return pl.concat(frames)
 
 
+def first_of_each_pair(rows: pl.DataFrame) -> pl.DataFrame:
+    pair = ["query_id", "doc_id"]
+    if rows.select(pair).hash_rows().n_unique() == rows.height:  # usual, and far quicker to learn
+        return rows
+    return rows.unique(pair, keep="first", maintain_order=True)
+
+
 def _fields(location: str, layout: Layout) -> Iterator[pl.DataFrame]:
     for first, block in blocks(location):
         block = block.replace("\t", " ")
-        if "  " in block or "\n " in block or block.startswith(" "):
+        if block.startswith(" ") or pl.Series([block]).str.contains_any(["  ", "\n "]).item():
             block = re.sub(r"(?m)^ ", "", re.sub(" {2,}", " ", block))
         frame = pl.read_csv(
             block.encode(),

@@ -4,14 +4,14 @@ import polars as pl
 
 from evalcluster.errors import SetupError, examples
 from evalcluster.inputs.files import at, shown
-from evalcluster.inputs.labels import PAIR, read_labels
+from evalcluster.inputs.labels import PAIR
 from evalcluster.inputs.sheet import is_sheet
 from evalcluster.judges.judge import Judge
 
 
-def look_up(judge: Judge, location: str, pairs: pl.DataFrame) -> pl.Series:
+def look_up(judge: Judge, location: str, labels: pl.DataFrame, pairs: pl.DataFrame) -> pl.Series:
     """The grade of each pair; null where the file has none and `missing` is not set."""
-    labels, top = read_labels(location), judge.rubric.top_grade
+    top = judge.rubric.top_grade
     for line, _, _, grade in labels.filter(pl.col("grade") > top).head(1).iter_rows():
         raise SetupError(
             f"{at(location, line)}: grade {grade:g} is off the scale of 0 to {top}. Set "

@@ -69,7 +69,7 @@ def show_history(out: Terminal, history: History) -> None:
             check.time,
             check.of,
             check.judge,
-            ", ".join(check.alarms) or "-",
+            ", ".join(check.alarms) or ("incomplete" if check.incomplete else "-"),
             f"{check.pairs:,}",
             *map(_number, (check.agreement, check.shift, check.kappa, check.rho)),
         ]
@@ -87,7 +87,7 @@ def show_correction(out: Terminal, result: Correction) -> None:
             system.name,
             *(score_cell(system, metric) for metric in result.metrics),
             "{} [{:+.3f}, {:+.3f}]".format(_number(system.difference), *system.difference_interval),
-            f"{system.uncorrected[deciding]:.4f}",
+            _number(system.uncorrected[deciding]),
         ]
         for system in result.systems
     ]
@@ -108,8 +108,9 @@ def show_migration(out: Terminal, result: Migration) -> None:
     if result.finished:
         out.say(f"\nThe kept systems, judged in full by {result.against}:", "bold")
         show_leaderboard(out, result.finished)
-        out.say(f'To go on, set judge = "{result.against}" in the study, and keep only these runs.')
+        if not result.incomplete:
+            out.say(f'To go on, set judge = "{result.against}" in the study, with only these runs.')
     else:
         kept = counted(len(result.kept), "system")
-        out.say(f"--finish judges {kept} in full: {what_it_takes(result.finish_kept)}.")
+        out.say(f"Adding --finish judges {kept} in full: {what_it_takes(result.finish_kept)}.")
         out.say(f"--keep names your own; all would take {what_it_takes(result.finish_all)}.")

@@ -28,7 +28,8 @@ def _label(text: str) -> str:
 
 
 def as_metrics(history: History) -> str:
-    latest = {(check.of, check.judge): check for check in history.checks}
+    # A check that fell short must not clear an alarm.
+    latest = {(c.of, c.judge): c for c in history.checks if c.alarm or not c.incomplete}
     lines = []
     for name, meaning in _GAUGES.items():
         metric = f"evalcluster_drift_{name}"

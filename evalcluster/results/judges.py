@@ -23,6 +23,7 @@ class _Figures:
     pairs: int
     alarm: bool
     alarms: dict[str, str]  # by kind: shift, agreement, snapshot, retirement, min_kappa, min_rho
+    incomplete: str | None
     agreement: float | None  # exact
     shift: float | None  # the share graded higher than is stored, less the share graded lower
     noise_floor: float | None  # the share that the judge flipped in its first checks
@@ -79,7 +80,7 @@ class CorrectedSystem:
     scores: dict[str, float | None]  # estimates; None while the sample lacks grades
     ranges: dict[str, Interval]
     intervals: dict[str, Interval]  # 95%, for the score on all of the study's queries
-    uncorrected: dict[str, float]
+    uncorrected: dict[str, float | None]  # None where the first judge lacks grades
     difference: float | None  # from the leader, on the deciding metric
     difference_interval: Interval
 

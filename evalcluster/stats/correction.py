@@ -41,6 +41,10 @@ def correct(known: Floats, sampled: Floats, sample: Ints) -> Corrected:
     # A sample that missed a row's large errors also makes them look rare, which is why plain t
     # intervals cover only 92-94%. The other rows have seen some.
     variance = np.maximum(own, (own + own.mean()) / 2)
+    # Where judges mostly agree exactly, as on Success, the sample may hold no error at all. Allow
+    # for one of full size.
+    agreeing = np.isclose(sampled, known[:, sample]).mean()
+    variance = np.maximum(variance, (agreeing * max(np.abs(known).max(), 1)) ** 2 / count)
     error = np.sqrt(variance / count * (1 - count / queries))
     reach = stats.t.ppf(0.975, count - 2) * error
     return Corrected(value, value - reach, value + reach)

@@ -7,6 +7,7 @@ rest on that alone, so they hold whatever the judge's noise and however it bunch
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from evalcluster.stats.agreement import Figure
 from evalcluster.stats.rankings import Floats
@@ -28,10 +29,10 @@ class Change(NamedTuple):
     disagrees: bool
 
 
-def _beyond(floor: Floor, flips: float, pairs: int) -> bool:
+def _beyond(floor: Floor, flips: float, pairs: int, z: float = 2) -> bool:
     rate = max(floor.flips, 1 / pairs)
     return bool(
-        flips > floor.flips + 2 * np.sqrt(rate * (1 - rate) * (1 / pairs + 1 / floor.pairs))
+        flips > floor.flips + z * np.sqrt(rate * (1 - rate) * (1 / pairs + 1 / floor.pairs))
     )
 
 
@@ -57,6 +58,13 @@ def confirm(stored: Floats, first: Floats, second: Floats, floor: Floor) -> Chan
     return Change(bool(shifted), disagrees)
 
 
+def at_a_glance(stored: Floats, fresh: Floats, floor: Floor) -> Change:
+    """For when no second pass can be had. It cannot tell a noisy judge from a changed one."""
+    moves = np.sign(fresh - stored)
+    disagrees = _beyond(floor, np.abs(moves).mean(), len(moves), 2 * _AGREEMENT_Z)
+    return Change(_differs(moves, _AGREEMENT_Z), disagrees)
+
+
 def since(ours: Floats, then: Floats, now: Floats) -> Change:
     """Another judge on the same pairs as at an earlier check."""
     moves, agreement = np.sign(now - then), (now == ours) * 1.0 - (then == ours)
@@ -65,8 +73,6 @@ def since(ours: Floats, then: Floats, now: Floats) -> Change:
 
 def moved(then: Figure, now: Figure, queries: int) -> bool:
     """A figure on another sample than at an earlier check, where the queries' own spread counts."""
-    from scipy import stats
-
     gap = abs(now.value - then.value)
     reach = stats.t.ppf(0.9975, max(queries - 1, 1)) * np.hypot(then.error, now.error)
     return bool(gap >= LEAST_SHIFT and gap > reach)

@@ -8,8 +8,6 @@ import numpy as np
 import polars as pl
 
 from evalcluster.cluster.job import Job
-from evalcluster.cluster.tally import Tally
-from evalcluster.judges.judge import SnapshotChanged
 from evalcluster.pool import IDS
 from evalcluster.stats import drift
 from evalcluster.stats.agreement import Figure
@@ -26,13 +24,12 @@ _NOTICE_DAYS = 30
 _BASELINE_CHECKS = 5  # the first ones, so that a slow slide cannot move the floor with it
 
 
-def from_provider(job: Job, book: Gradebook, tally: Tally, itself: bool) -> Alarms:
-    found = {"snapshot": str(tally.error)} if isinstance(tally.error, SnapshotChanged) else {}
-    day = job.retirement(book.judge) if itself else None
-    if day and (left := (day - date.today()).days) <= _NOTICE_DAYS:
-        when = f"retires on {day}, in {left} days" if left > 0 else f"retired on {day}"
-        found["retirement"] = f"{book.judge.pin.snapshot} {when}."
-    return found
+def from_retirement(job: Job, book: Gradebook) -> Alarms:
+    day = job.retirement(book.judge)
+    if day is None or (left := (day - date.today()).days) > _NOTICE_DAYS:
+        return {}
+    when = f"retires on {day}, in {left} days" if left > 0 else f"retired on {day}"
+    return {"retirement": f"{book.judge.pin.snapshot} {when}."}
 
 
 def noise_floor(earlier: list[dict[str, Any]]) -> drift.Floor:
@@ -43,11 +40,16 @@ def noise_floor(earlier: list[dict[str, Any]]) -> drift.Floor:
 
 
 def from_passes(passes: Floats, floor: drift.Floor, figures: Figures) -> Alarms:
-    """`passes` is the stored grades and two fresh sets: 3 × pairs."""
-    stored, first, second = passes[:, ~np.isnan(passes).any(axis=0)]
-    if not len(stored):
+    """`passes` has a row for the stored grades, and one or two for fresh ones."""
+    rows = passes[:, ~np.isnan(passes).any(axis=0)]
+    if not rows.size:
         return {}
-    return _said(drift.confirm(stored, first, second, floor), figures, "the stored grades")
+    change = (
+        drift.confirm(rows[0], rows[1], rows[2], floor)
+        if len(rows) == 3
+        else drift.at_a_glance(rows[0], rows[1], floor)
+    )
+    return _said(change, figures, "the stored grades")
 
 
 def panel(pairs: pl.DataFrame, grades: Floats) -> dict[str, Any]:
@@ -57,31 +59,37 @@ def panel(pairs: pl.DataFrame, grades: Floats) -> dict[str, Any]:
 
 
 def from_history(
-    first: dict[str, Any],
+    earlier: list[dict[str, Any]],
     now: dict[str, Any],
     grades: tuple[Floats, Floats],
     figures: Figures,
     queries: int,
 ) -> Alarms:
+    """Against the first check of the same pairs; failing that, the one with most queries."""
+    if not earlier:
+        return {}
+    same = [record for record in earlier if record["panel"]["digest"] == now["digest"]]
+    first = same[0] if same else max(earlier, key=lambda record: record["check"]["queries"])
+
     def moved(name: str) -> bool:
         error = first["errors"].get(name, np.nan)
         then = Figure(first["check"][name] or 0, error, (np.nan, np.nan))
         return drift.moved(then, figures[name], min(queries, first["check"]["queries"]))
 
-    if first["panel"]["digest"] == now["digest"]:
+    if same:
         rows = np.array([grades[0], np.array(first["panel"]["grades"].split(), float), grades[1]])
         change = drift.since(*rows[:, ~np.isnan(rows).any(axis=0)])
     else:
         change = drift.Change(moved("shift"), moved("agreement"))
     then = first["check"]
-    earlier = f"; on {then['time'][:10]} it was {{}}."
+    before = f"; on {then['time'][:10]} it was {{}}."
     found = _said(change, figures, "the study's judge")
     for name, was in (
         ("shift", f"{then['shift'] or 0:+.1%}"),
         ("agreement", f"{then['agreement'] or 0:.1%}"),
     ):
         if name in found:
-            found[name] = found[name].rstrip(".") + earlier.format(was)
+            found[name] = found[name].rstrip(".") + before.format(was)
     return found
 
 
@@ -99,20 +107,24 @@ def _said(change: drift.Change, figures: Figures, reference: str) -> Alarms:
 
 
 def from_floors(settings: DriftSettings, figures: Figures) -> Alarms:
-    return {
-        f"min_{name}": f"{name} is {figures[name].value:.3f}, below the study's floor of {floor:g}."
-        for name, floor in (("kappa", settings.min_kappa), ("rho", settings.min_rho))
-        if floor is not None and figures[name].value < floor
-    }
+    found = {}
+    for name, floor in (("kappa", settings.min_kappa), ("rho", settings.min_rho)):
+        value = figures[name].value
+        if floor is not None and not value >= floor:  # a floor that cannot be checked is not met
+            shown = "undefined" if np.isnan(value) else f"{value:.3f}"
+            found[f"min_{name}"] = f"{name} is {shown}, and the study's floor is {floor:g}."
+    return found
 
 
-def in_words(itself: bool, found: Alarms, figures: Figures, facts: dict[str, Any]) -> list[str]:
+def in_words(itself: bool, found: Alarms, facts: dict[str, Any], problem: str | None) -> list[str]:
     """Whether the grades moved, whether the decision moved, and what to do."""
-    changed, differ = bool(found.keys() & OF_GRADES), 1 - figures["agreement"].value
+    changed, differ = bool(found.keys() & OF_GRADES), 1 - (facts["agreement"] or 0)
     if not facts["pairs"]:
         said = ["No pair could be compared."]
     elif changed:
         said = [f"The grades moved: {differ:.1%} differ.", decision_in_words(facts)]
+    elif problem:
+        said = [f"{differ:.1%} of the grades differ, but the check is incomplete."]
     elif itself:
         said = [f"The grades did not move: {differ:.1%} differ, which is the judge's own noise."]
     else:
@@ -123,7 +135,11 @@ def in_words(itself: bool, found: Alarms, figures: Figures, facts: dict[str, Any
     elif "retirement" in found:
         said.append("Choose a new judge, and move the study with `migrate --to`.")
     elif changed:
-        said.append("Check that judge against itself, with `drift --judge`, before relying on it.")
+        said.append(
+            "Find out what changed in that judge. If it is meant, give --new-baseline once."
+        )
+    elif problem or not facts["pairs"]:
+        said.append("Mend the cause, and check again.")
     elif found or facts.get("decision_moved"):
         said.append(
             "Read the pairs that they disagree on; `calibrate` shows which is nearer people."

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from evalcluster.errors import SetupError, examples
 from evalcluster.inputs.files import beside, exists, locate, shown
-from evalcluster.inputs.sheet import is_sheet, read_sheet, write_sheet
+from evalcluster.inputs.sheet import is_sheet, write_sheet
 from evalcluster.results import Correction, Sheet
-from evalcluster.workflows.correct import corrected, draw, shared_pool
+from evalcluster.workflows.correct import corrected, draw, sample_for, shared_pool
 from evalcluster.workflows.gradebook import Gradebook
 from evalcluster.workflows.spending import Spending
 from evalcluster.workflows.workspace import Workspace
@@ -40,13 +40,14 @@ def calibrate(
 
     known, people = Gradebook(study, study.judge(judge)), Gradebook(study, other)
     pool = shared_pool(known, people)
-    if not is_sheet(labels):
-        return corrected(spending, known, people, pool, draw(pool, count, seed))[0]
-    sample = read_sheet(labels)["query_id"].unique().sort().to_list()
-    if unknown := sorted(set(sample) - set(pool.queries)):
-        raise SetupError(f"{shown(labels)} has queries that the study lacks: {examples(unknown)}.")
-    draw(pool, len(sample), seed)  # for its check on the size
-    return corrected(spending, known, people, pool, sample)[0]
+    if is_sheet(labels):  # it fixes the sample
+        count = len(people.labelled_queries)
+        if unknown := sorted(people.labelled_queries - set(pool.answered)):
+            raise SetupError(
+                f"{shown(labels)} has queries that the pool lacks: {examples(unknown)}."
+            )
+    sample = sample_for(people, pool, count, seed)
+    return corrected(spending, known, people, pool, sample, f"calibrate --against {other.name}")[0]
 
 
 _HOW_TO_READ = (

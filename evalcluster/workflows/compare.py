@@ -8,7 +8,9 @@ from evalcluster.workflows.gradebook import Gradebook
 from evalcluster.workflows.leaderboard import define, leaderboard
 
 
-def compare(book: Gradebook, pool: Pool, seed: int, job: str | None = None) -> Comparison:
+def compare(
+    book: Gradebook, pool: Pool, seed: int, job: str | None = None, command: str = "run"
+) -> Comparison:
     """`job` is the one that this command ran, whose grades count as judged rather than reused."""
     settings, judge = book.study.settings, book.judge
     standing = book.standing(pool.pairs)
@@ -17,5 +19,5 @@ def compare(book: Gradebook, pool: Pool, seed: int, job: str | None = None) -> C
     attributes = {name: system.attributes for name, system in settings.systems.items()}
     board = leaderboard(pool, bounds, definitions, seed, attributes)
     coverage = book.coverage(standing, pl.col("runs") > 0, job)
-    incomplete = book.unfinished(standing, board.settled)
+    incomplete = book.unfinished(standing, board.settled, command)
     return combined(Comparison, board, **coverage, incomplete=incomplete)

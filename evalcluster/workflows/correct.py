@@ -1,6 +1,6 @@
 """A leaderboard as another judge would give it, from that judge's grades on a sample of queries."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 import polars as pl
@@ -9,11 +9,13 @@ from evalcluster.errors import SetupError, counted, examples
 from evalcluster.pool import Pool
 from evalcluster.results import CorrectedSystem, Correction, Interval
 from evalcluster.stats import correction
-from evalcluster.stats.bootstrap import EQUAL_WITHIN
+from evalcluster.stats.bootstrap import EQUAL_WITHIN, FEWEST_QUERIES
 from evalcluster.stats.rankings import Floats, Ints
 from evalcluster.workflows.gradebook import Gradebook
 from evalcluster.workflows.leaderboard import Bounds
 from evalcluster.workflows.spending import Spending
+
+_NEGLIGIBLE = 0.005  # a range of scores, beside the width of the intervals
 
 
 def shared_pool(known: Gradebook, other: Gradebook) -> Pool:
@@ -27,39 +29,51 @@ def shared_pool(known: Gradebook, other: Gradebook) -> Pool:
     return pool
 
 
-def draw(pool: Pool, count: int, seed: int) -> list[str]:
-    if count < min(correction.FEWEST_QUERIES, len(pool.queries)):
+def draw(pool: Pool, count: int, seed: int, among: Container[str] | None = None) -> list[str]:
+    drawn = [query for query in pool.shuffled_queries(seed) if among is None or query in among]
+    if min(count, len(drawn)) < min(correction.FEWEST_QUERIES, len(pool.answered)):
         raise SetupError(
-            f"Intervals need a sample of at least {correction.FEWEST_QUERIES} queries."
+            f"Intervals need a sample of at least {correction.FEWEST_QUERIES} queries, "
+            f"and this one would have {max(min(count, len(drawn)), 0)}."
         )
-    return sorted(pool.shuffled_queries(seed)[:count])
+    return sorted(drawn[:count])
+
+
+def sample_for(other: Gradebook, pool: Pool, count: int, seed: int) -> list[str]:
+    """A file of labels can speak only for the queries that it has."""
+    return draw(pool, count, seed, other.labelled_queries if other.is_labels else None)
 
 
 def corrected(
-    spending: Spending, known: Gradebook, other: Gradebook, pool: Pool, queries: Sequence[str]
+    spending: Spending,
+    known: Gradebook,
+    other: Gradebook,
+    pool: Pool,
+    queries: Sequence[str],
+    command: str,
 ) -> tuple[Correction, dict[str, Interval]]:
     """Also returns how far each system may be ahead of the first judge's own leader."""
-    part = pool.narrowed(queries=queries)
+    part, everything = pool.narrowed(queries=queries), len(pool.queries)
     spending.buy({other: part.pairs})
     spending.raise_errors()
+    pool = pool.narrowed(queries=pool.answered)
+    share = len(pool.queries) / everything  # the other queries are known to score 0
     standing, sample = other.standing(part.pairs), np.searchsorted(pool.queries, part.queries)
     theirs = other.bounds(part, standing)
     # Any fixed guess keeps the estimate valid, so a range of the first judge's is simply halved.
-    ours = {
-        m: (lo + hi) / 2 for m, (lo, hi) in known.bounds(pool, known.standing(pool.pairs)).items()
-    }
+    bounds = known.bounds(pool, known.standing(pool.pairs))
+    ours = {metric: (low + high) / 2 for metric, (low, high) in bounds.items()}
 
     figures = {
-        str(metric): np.clip(
-            _estimate(ours[metric], theirs[metric], sample), 0, metric.measure.at_most
-        )
+        str(metric): share
+        * np.clip(_estimate(ours[metric], theirs[metric], sample), 0, metric.measure.at_most)
         for metric in theirs
     }
     deciding = next(iter(theirs))
     order = np.argsort(-np.round(figures[str(deciding)][:, :2].sum(axis=1), 10), kind="stable")
     old_leader = int(np.argmax(np.round(ours[deciding].mean(axis=1), 10)))
     ahead, ahead_of_old = (
-        _differences(ours[deciding], theirs[deciding], sample, leader)
+        share * _differences(ours[deciding], theirs[deciding], sample, leader)
         for leader in (order[0], old_leader)
     )
 
@@ -73,7 +87,10 @@ def corrected(
             ranges=ranges,
             intervals={name: (f[2], f[3]) for name, f in own.items()},
             uncorrected={
-                str(metric): float(scores[index].mean()) for metric, scores in ours.items()
+                str(metric): share * low[index].mean().item()
+                if np.allclose(low[index], high[index])
+                else None
+                for metric, (low, high) in bounds.items()
             },
             difference=least if most - least <= EQUAL_WITHIN else None,
             difference_interval=(interval[0], interval[1]),
@@ -81,7 +98,16 @@ def corrected(
 
     systems = [system(index) for index in order]
     unfinished = standing.filter(pl.col("grade").is_null())["query_id"].unique().sort().to_list()
-    lacking = other.unfinished(standing)
+    too_few = everything < FEWEST_QUERIES
+    best = [s.name for s in systems if too_few or s.difference_interval[1] >= -EQUAL_WITHIN]
+    slack = np.ptp(figures[str(deciding)][:, :2], axis=1).max()
+    lacking = other.unfinished(standing, len(best) == 1 or slack < _NEGLIGIBLE, command)
+    notes = pool.notes + spending.estimates[other].notes
+    if other.is_labels and not other.labelled_queries.issuperset(pool.queries):
+        notes.append(
+            f"{other.judge.name} has labels for only some queries. The estimates hold if those "
+            "were chosen at random, as a sheet's are."
+        )
     count = counted(len(unfinished), "query is", "queries are")
     named = f"{count} unfinished: {examples(unfinished, 50)}."
     result = Correction(
@@ -89,11 +115,11 @@ def corrected(
         against=other.judge.name,
         metrics=list(figures),
         systems=systems,
-        best=[s.name for s in systems if s.difference_interval[1] >= -EQUAL_WITHIN],
-        queries=len(pool.queries),
+        best=best,
+        queries=everything,
         sample=list(part.queries),
         unfinished=unfinished,
-        notes=pool.notes + spending.estimates[other].notes,
+        notes=notes,
         incomplete=spending.tallies[other].explain(lacking and f"{named} {lacking}"),
         **spending.totals(),
     )

@@ -1,10 +1,12 @@
 """Where each pair of a pool stands with one judge."""
 
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from evalcluster.errors import SetupError, counted
+from evalcluster.inputs.labels import read_labels
 from evalcluster.inputs.sheet import is_sheet
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.labels import look_up
@@ -38,6 +40,15 @@ class Gradebook:
     def identity(self) -> str:
         return f"labels {self.judge.name}" if self.is_labels else self.judge.checkpoint.name
 
+    @cached_property
+    def _labels(self) -> tuple[str, pl.DataFrame]:
+        location = self.study.locate(self.judge.settings.path or "")
+        return location, read_labels(location)
+
+    @cached_property
+    def labelled_queries(self) -> set[str]:
+        return set(self._labels[1]["query_id"].unique())
+
     def pool(self) -> Pool:
         return self.study.pool if self.is_labels else self.study.hashed_pool()
 
@@ -45,9 +56,7 @@ class Gradebook:
         """Adds `grade` and its `job`; whether the text is a `repeat`; and what has failed."""
         if self.is_labels:
             path = self.judge.settings.path or ""
-            return pairs.with_columns(
-                grade=look_up(self.judge, self.study.locate(path), pairs)
-            ).with_columns(
+            return pairs.with_columns(grade=look_up(self.judge, *self._labels, pairs)).with_columns(
                 job=pl.lit(None, pl.String),
                 repeat=False,
                 runs=pl.lit(1),
@@ -98,20 +107,25 @@ class Gradebook:
             "failures": [Failure(*row) for row in listed.iter_rows()],
         }
 
-    def unfinished(self, standing: pl.DataFrame, settled: bool = True) -> str | None:
+    def unfinished(
+        self, standing: pl.DataFrame, settled: bool = True, command: str = "run"
+    ) -> str | None:
         """Why the result is incomplete, if it is, and the remedy."""
         ungraded = standing.filter(_UNGRADED)
         lack = f"{counted(ungraded.height, 'pair has', 'pairs have')} no grade"
         if is_sheet(self.judge.settings.path or "") and ungraded.height:
-            return f"{lack}. Fill in their cells in {self.judge.settings.path}."
+            return (
+                f"{lack}. Fill in the blank cells of {self.judge.settings.path}. Systems added "
+                "since it was written need a new sheet."
+            )
         if self.is_labels and ungraded.height:
             return f"{lack}. Add labels, or set judges.{self.judge.name}.missing = 0."
         if ungraded.filter(pl.col("runs") < TRIES).height:
-            return f"{lack}. `evalcluster run` judges only those."
+            return f"{lack}. `evalcluster {command}` judges only those."
         if not settled:
             return (
                 f"{lack} after {TRIES} runs, and that could change which systems are best. "
-                "`evalcluster run --retry-failed` tries again."
+                f"`evalcluster {command} --retry-failed` tries again."
             )
         return None
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evalcluster.errors import SetupError, examples, suggest
 from evalcluster.results import Interval, Migration, combined
 from evalcluster.workflows.compare import compare
-from evalcluster.workflows.correct import corrected, draw, shared_pool
+from evalcluster.workflows.correct import corrected, sample_for, shared_pool
 from evalcluster.workflows.gradebook import Gradebook
 from evalcluster.workflows.plan import estimate
 from evalcluster.workflows.spending import Spending
@@ -26,7 +26,8 @@ def migrate(
     for name in sorted(set(keep) - set(pool.systems)):
         raise SetupError(f"--keep: there is no system {name}. {suggest(name, pool.systems)}")
     count = min(max(10, len(pool.queries) // 5), 50) if queries is None else queries
-    sampled, leads = corrected(spending, old, new, pool, draw(pool, count, seed))
+    sample, command = sample_for(new, pool, count, seed), f"migrate --to {to}"
+    sampled, leads = corrected(spending, old, new, pool, sample, command)
     old_best = compare(old, pool, seed).best
     kept = sorted(set(keep) or sampled.best)
     kept_pool = pool.narrowed(systems=kept)
@@ -36,9 +37,15 @@ def migrate(
         new = Gradebook(study, new.judge)
         spending.buy({new: kept_pool.pairs})
         spending.raise_errors()
-        finished = compare(new, kept_pool, seed, spending.job.id)
+        finished = compare(
+            new, kept_pool, seed, spending.job.id, f"{command} --keep {' '.join(kept)}"
+        )
         incomplete = spending.tallies[new].explain(finished.incomplete) or incomplete
     decision, why = _decision(old_best, leads)
+    if finished and not finished.incomplete and set(kept) >= set(sampled.best):
+        holds = old_best[0] in finished.best or finished.best[0] in old_best
+        decision = "holds" if holds else "changes"
+        why = f"Judged in full, {finished.best[0]} leads; before, {old_best[0]} did."
     return combined(
         Migration,
         sampled,

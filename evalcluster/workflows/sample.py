@@ -14,17 +14,25 @@ class Sample:
     pool: Pool  # down to the deciding metric's cut-off
     pairs: pl.DataFrame  # ids and any hashes, with the stored `grade` and whether it is a `repeat`
 
+    @property
+    def wanted(self) -> pl.DataFrame:
+        return self.pairs.drop("grade", "repeat")
 
-def draw_sample(book: Gradebook, pool: Pool, size: int, seed: int, gone: set[str]) -> Sample:
+
+def draw_sample(
+    book: Gradebook, pool: Pool, size: int, seed: int, first: list[set[str]], gone: set[str]
+) -> Sample:
     """Whole queries in a seeded order, so that leaderboards can be compared; the last may be cut.
 
     Pairs below the deciding metric's cut-off come only when the queries run out. Repeated text
-    comes along free, and documents whose hashes are `gone` stay out.
+    comes along free, and documents whose hashes are `gone` stay out. `first` holds the queries
+    that each labels judge has, which come before the others.
     """
     top = pool.narrowed(depth=book.study.settings.parsed_metrics[0].cutoff)
     standing = book.standing(pool.pairs)
     book.require_grades(standing)
-    order = pl.col("query_id").cast(pl.Enum(pool.shuffled_queries(seed)))
+    queries = sorted(pool.shuffled_queries(seed), key=lambda q: sum(q not in own for own in first))
+    order = pl.col("query_id").cast(pl.Enum(queries))
     key = IDS if book.is_labels else ["query_hash", "doc_hash"]
     graded = (
         standing.join(
