@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 MODEL := cross-encoder/ms-marco-MiniLM-L6-v2
 
-.PHONY: demo test lint format install clean
+.PHONY: demo test lint format install peers clean
 
 demo: .venv/installed
 	$(BIN)/evalcluster demo
@@ -33,5 +33,10 @@ install: .venv/installed .venv/model
 .venv/model: | .venv/installed
 	-$(BIN)/hf download --quiet $(MODEL) --include '*.json' --include '*.txt' --include model.safetensors && touch $@
 
+# The tools that benchmarks/ compares with, each in an environment of its own.
+peers:
+	$(PYTHON) -m venv .peers/lm-deluge && .peers/lm-deluge/bin/pip install --quiet lm-deluge==0.0.168
+	$(PYTHON) -m venv .peers/curator && .peers/curator/bin/pip install --quiet bespokelabs-curator==0.1.31
+
 clean:
-	rm -rf .venv .tools dist
+	rm -rf .venv .tools .peers dist

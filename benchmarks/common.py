@@ -17,7 +17,7 @@ from tests.studies import MODELS, Folder, finish
 
 os.environ |= QUIET | {"JUDGE_KEY": KEY}
 
-PEERS = Path(os.environ.get("EVALCLUSTER_PEERS", ".tools/peers")).absolute()
+PEERS = Path(os.environ.get("EVALCLUSTER_PEERS", ".peers")).absolute()
 table = Terminal(sys.stdout).table
 
 
