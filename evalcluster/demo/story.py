@@ -30,7 +30,7 @@ judge = "local"
 [judges.local]
 provider = "local"
 model = "cross-encoder/ms-marco-MiniLM-L6-v2"
-cuts = [-4, 2]  # this model scores docstrings lower than the web passages it learned from
+cuts = [-4, 2]  # the scores at which grades 1 and 2 begin
 
 [judges.gpt]  # try `evalcluster plan --judge gpt`
 provider = "openai"
