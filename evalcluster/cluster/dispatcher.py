@@ -20,6 +20,7 @@ from evalcluster.judges.replies import Fault
 
 _FIRST_ANSWER_SECONDS = 15  # a wrong address should not take long to show
 _OUTAGE_SECONDS = 600
+_WARY_CALLS = 8  # in flight for a worker, so that little more is bought before the breaker trips
 
 
 class Sent(NamedTuple):
@@ -83,6 +84,8 @@ class Dispatcher:
     def chunk(self, hand: Hand, most: int) -> list[Call]:
         now, calls = time.monotonic(), []
         self.quota.pace.refill(now)
+        if self._breaker.is_wary:
+            most = min(most, _WARY_CALLS)
         while len(hand.in_flight) < most and not (self.is_trial and self._in_flight):
             if self.exhausted or not self.quota.is_open(now) or not (task := self._next(now)):
                 break

@@ -60,5 +60,9 @@ class Breaker:
         return self._by_query[query] >= self.PER_QUERY
 
     @property
+    def is_wary(self) -> bool:
+        return sum(self._recent) >= max(8, 0.9 * len(self._recent))
+
+    @property
     def tripped(self) -> bool:
         return sum(self._recent) >= 0.9 * 3 * self.PER_QUERY
