@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 
 import numpy as np
@@ -27,6 +27,7 @@ class Pool:
     pairs: pl.DataFrame  # query_id, doc_id and, once texts are read, query_hash and doc_hash
     ranks: pl.DataFrame  # system, rank and pair: positions in `systems` and `pairs`
     notes: list[str]
+    tags: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by tag, then query id
 
     def rankings(self, pairs: pl.DataFrame | None = None) -> Rankings:
         """As arrays. `pairs` may be the pool's own followed by others that have grades."""
@@ -55,7 +56,7 @@ class Pool:
             pl.col("system").replace_strict(numbers, return_dtype=pl.UInt32),
             pl.col("pair").rank("dense") - 1,
         )
-        return Pool(names, asked, pairs, ranks, self.notes)
+        return Pool(names, asked, pairs, ranks, self.notes, self.tags)
 
     @property
     def answered(self) -> list[str]:

@@ -192,7 +192,7 @@ class OpenAIBatches(BatchService):
 class AnthropicBatches(BatchService):
     most_requests, most_bytes = 100_000, 240_000_000
     _path = "/v1/messages/batches"
-    _STATUSES = {  # noqa: RUF012
+    _STATUSES = {
         "invalid_request_error": 400,
         "authentication_error": 401,
         "billing_error": 402,

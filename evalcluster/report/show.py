@@ -2,13 +2,14 @@
 
 from evalcluster import results
 from evalcluster.errors import counted
-from evalcluster.report import judges, store, study
+from evalcluster.report import analysis, choosing, clusters, judges, store, study  # noqa: F401
+from evalcluster.report.body import body
 from evalcluster.report.terminal import Terminal
 from evalcluster.report.text import dollars
 
 
 def show(out: Terminal, result: results.Result) -> None:
-    _body(out, result)
+    body(result, out)
     if isinstance(result, results.Run | results.Spent) and result.calls:
         out.say(f"Spent {dollars(result.cost_usd)} on {counted(result.calls, 'call')}.")
     _remarks(out, result)
@@ -16,7 +17,8 @@ def show(out: Terminal, result: results.Result) -> None:
         out.say(f"\nThe study is {result.study}. Add a run beside the others and run it again.")
 
 
-def _body(out: Terminal, result: results.Result) -> None:
+@body.register
+def _body(result: results.Result, out: Terminal) -> None:
     match result:
         case results.Run():
             for own in (result, *result.others):

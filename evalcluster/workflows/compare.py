@@ -12,12 +12,11 @@ def compare(
     book: Gradebook, pool: Pool, seed: int, job: str | None = None, command: str = "run"
 ) -> Comparison:
     """`job` is the one that this command ran, whose grades count as judged rather than reused."""
-    settings, judge = book.study.settings, book.judge
+    judge = book.judge
     standing = book.standing(pool.pairs)
     bounds = book.bounds(pool, standing)
     definitions = define(list(bounds), judge.relevant_from, pooled=True)
-    attributes = {name: system.attributes for name, system in settings.systems.items()}
-    board = leaderboard(pool, bounds, definitions, seed, attributes)
+    board = leaderboard(pool, bounds, definitions, seed, book.study.attributes)
     coverage = book.coverage(standing, pl.col("runs") > 0, job)
     incomplete = book.unfinished(standing, board.settled, command)
     return combined(Comparison, board, **coverage, incomplete=incomplete)

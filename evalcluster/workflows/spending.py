@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, Protocol, Self
 
 import polars as pl
@@ -17,6 +18,8 @@ from evalcluster.workflows.plan import estimate, price_needed
 from evalcluster.workflows.workspace import Workspace
 
 ASK_ABOVE_USD = 5
+
+Estimator = Callable[[Gradebook, pl.DataFrame, bool], Estimate]
 
 
 class Watcher(Protocol):
@@ -37,6 +40,7 @@ class Spending:
         self.study, self._watcher, self._agreed = study, watcher, yes
         self.estimates: dict[Gradebook, Estimate] = {}
         self.tallies: dict[Gradebook, Tally] = {}
+        self._estimators: dict[Gradebook, Callable[[], Estimate]] = {}
         self._shown: list[Tally] = []
         self.job = Job(study.settings.budget_usd, options, lambda: watcher.progress(self._shown))
         self._stack = ExitStack()
@@ -49,31 +53,42 @@ class Spending:
         self._stack.close()
 
     def buy(
-        self,
-        wanted: Mapping[Gradebook, pl.DataFrame],
-        estimator: Callable[[Gradebook, pl.DataFrame, bool], Estimate] = estimate,
+        self, wanted: Mapping[Gradebook, pl.DataFrame], estimator: Estimator = estimate
     ) -> None:
-        """Makes sure that each judge has graded its pairs. A book is bought for only once."""
+        """Makes sure that each judge has graded its pairs."""
+        self.announce(wanted, estimator)
+        self.buy_announced(wanted)
 
-        def announce(book: Gradebook) -> None:
-            self.estimates[book] = estimator(book, wanted[book], self.job.options.retry_failed)
-            self._watcher.estimate(self.estimates[book])
-
-        def repinned(book: Gradebook) -> None:
-            announce(book)
-            self._agree()
-
-        for book in wanted:
-            announce(book)
+    def announce(
+        self, most: Mapping[Gradebook, pl.DataFrame], estimator: Estimator = estimate
+    ) -> None:
+        """Shows what these pairs would cost, and has that agreed to. Once for a book."""
+        retry_failed = self.job.options.retry_failed
+        for book, pairs in most.items():
+            self._estimators[book] = partial(estimator, book, pairs, retry_failed)
+            self._estimate(book)
             self.tallies[book] = Tally(book.judge.name)
             # On a cluster, the keys are the nodes'.
             if self.estimates[book].calls and self.job.options.ray in (None, "local"):
                 read_key(book.judge)
         self._agree()
+
+    def buy_announced(self, wanted: Mapping[Gradebook, pl.DataFrame]) -> None:
+        """Some or all of what was announced; as often as need be."""
+
+        def repinned(book: Gradebook) -> None:
+            self._estimate(book)
+            self._agree()
+
         if paying := {book: pairs for book, pairs in wanted.items() if not book.is_labels}:
             self._shown = [self.tallies[book] for book in paying]
-            self.study.remember()
+            for book in paying:
+                book.study.remember()
             ensure_judged(self.job, paying, self.tallies, repinned)
+
+    def _estimate(self, book: Gradebook) -> None:
+        self.estimates[book] = self._estimators[book]()
+        self._watcher.estimate(self.estimates[book])
 
     def raise_errors(self) -> None:
         for tally in self.tallies.values():

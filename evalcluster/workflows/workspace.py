@@ -80,6 +80,11 @@ class Workspace:
             raise self._error(f"has no run for [systems.{name}]. {suggest(name, runs)}")
         return runs
 
+    @property
+    def attributes(self) -> dict[str, dict[str, Any]]:
+        """By system; one with none may be left out."""
+        return {name: system.attributes for name, system in self.settings.systems.items()}
+
     @cached_property
     def _queries(self) -> pl.DataFrame | None:
         return read_queries(self.locate(self.settings.queries)) if self.settings.queries else None
@@ -196,7 +201,7 @@ class Workspace:
             return Path(location) if is_s3(location) else Path(location).resolve()
 
         target, store = locate(Path.cwd(), output), real(self.locate(self.settings.store))
-        if real(target) in map(real, self._files()):
+        if real(target) in map(real, self.files()):
             raise SetupError(f"{shown(target)} is an input of this study. Choose another name.")
         if real(target).is_relative_to(store) and not self.base.is_relative_to(store):
             raise SetupError(f"{shown(target)} lies in the store. Choose another place.")
@@ -205,7 +210,8 @@ class Workspace:
         folder, name = beside(target if is_s3(target) else str(real(target)))
         folder.write(name, data)
 
-    def _files(self) -> list[str]:
+    def files(self) -> list[str]:
+        """Every file that the study reads."""
         runs: dict[str, str] = {}
         with suppress(MissingFileError):
             runs = self.runs

@@ -1,0 +1,7 @@
+"""Follow-up questions, which cost nothing."""
+
+from evalcluster.api.base import StudyBase
+
+
+class Analysis(StudyBase):
+    pass

@@ -1,0 +1,29 @@
+"""What every verb starts from: the study, opened afresh."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalcluster.api.options import AnyPath
+
+if TYPE_CHECKING:
+    from evalcluster.workflows.gradebook import Gradebook
+    from evalcluster.workflows.workspace import Workspace
+
+
+class StudyBase:
+    def __init__(self, path: AnyPath = ".") -> None:
+        from evalcluster.study import study_path
+
+        self.path = study_path(Path(path))
+        self._open()  # so that a bad file fails here
+
+    def _open(self) -> "Workspace":
+        from evalcluster.workflows.workspace import Workspace
+
+        return Workspace(self.path)
+
+    def _gradebook(self, judge: str | None) -> "Gradebook":
+        from evalcluster.workflows.gradebook import Gradebook
+
+        study = self._open()
+        return Gradebook(study, study.judge(judge))

@@ -1,0 +1,7 @@
+"""Running on a cluster."""
+
+from evalcluster.api.base import StudyBase
+
+
+class Clusters(StudyBase):
+    pass

@@ -1,0 +1,72 @@
+"""The arguments that several verbs share."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, TypedDict
+
+from evalcluster.errors import SetupError
+
+if TYPE_CHECKING:
+    from evalcluster.report.terminal import Terminal
+    from evalcluster.workflows.spending import Spending
+    from evalcluster.workflows.workspace import Workspace
+
+AnyPath = str | os.PathLike[str]
+MOST_WORKERS = 1024
+
+
+class Paying(TypedDict, total=False):
+    """The keywords of every verb that may spend."""
+
+    ray: str | None  # "local", or a cluster's address
+    workers: int | None
+    yes: bool  # spend without asking
+    retry_failed: bool  # also pairs that failed in three runs
+    wait: bool  # False submits batches and returns; a later call collects them
+    progress: "bool | Terminal"
+
+
+@contextmanager
+def spending_on(
+    study: "Workspace",
+    ray: str | None = None,
+    workers: int | None = None,
+    yes: bool = False,
+    retry_failed: bool = False,
+    wait: bool = True,
+    progress: "bool | Terminal" = True,
+) -> Iterator["Spending"]:
+    from evalcluster.cluster.job import JobOptions
+    from evalcluster.report.progress import Display
+    from evalcluster.workflows.spending import Spending
+
+    if workers is not None and not 1 <= workers <= MOST_WORKERS:
+        raise SetupError(f"--workers takes a number from 1 to {MOST_WORKERS}.")
+    options = JobOptions(ray, workers, retry_failed, wait)
+    with (
+        closing(Display(terminal_for(progress))) as display,
+        Spending(study, options, display, yes) as spending,
+    ):
+        yield spending
+
+
+def names(given: str | Sequence[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())
+
+
+def paths(given: AnyPath | Sequence[AnyPath]) -> list[str]:
+    return [os.fspath(p) for p in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
+def checked(seed: int) -> int:
+    if seed < 0:
+        raise SetupError("--seed takes a whole number from 0 up.")
+    return seed
+
+
+def terminal_for(progress: "bool | Terminal") -> "Terminal | None":
+    from evalcluster.report.terminal import Terminal
+
+    return Terminal(sys.stderr) if progress is True else progress or None

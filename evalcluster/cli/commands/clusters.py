@@ -1,0 +1,7 @@
+"""Running on a cluster."""
+
+from evalcluster.cli.parser import Commands
+
+
+def declare(commands: Commands) -> None:
+    pass

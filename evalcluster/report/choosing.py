@@ -1,0 +1,1 @@
+"""Choosing among systems with few judgments."""

@@ -1,0 +1,112 @@
+"""The [judges.NAME] tables."""
+
+import re
+from datetime import date
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from evalcluster.study.tables import Amount, Count, Table, Text
+
+Provider = Literal["openai", "anthropic", "vllm", "local", "labels"]
+
+
+class PriceSettings(Table):
+    """US dollars for a million tokens."""
+
+    input: Amount
+    output: Amount
+    cached_input: Amount | None = None
+
+
+_SERVED = {
+    *(
+        "model",
+        "base_url",
+        "api_key_env",
+        "revision",
+        "snapshot",
+        "price",
+        "mode",
+        "window",
+        "retires",
+    ),
+    *("requests_per_minute", "tokens_per_minute", "temperature", "reasoning_effort", "max_tokens"),
+}
+# For each provider: the keys that it takes, and those that it needs.
+_KEYS: dict[str, tuple[set[str], tuple[str, ...]]] = {
+    "openai": (_SERVED | {"api_version"}, ("model",)),
+    "anthropic": (_SERVED, ("model",)),
+    "vllm": (_SERVED, ("model", "base_url", "revision")),
+    "local": ({"model", "revision", "window", "cuts"}, ()),
+    "labels": ({"path", "missing"}, ("path",)),
+}
+_WHY = {"revision": ", such as the weights' commit: a vLLM server does not report its weights"}
+
+
+class JudgeSettings(Table):
+    provider: Provider
+    model: Text = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    rubric: Text = "three-level"
+    relevant_from: Count | None = None
+    revision: Text | None = None
+    snapshot: Text | None = None
+    base_url: Text | None = None
+    api_key_env: Text | None = None
+    retires: date | None = None
+    api_version: Text | None = None
+    price: PriceSettings | None = None
+    mode: Literal["online", "batch"] = "online"
+    requests_per_minute: Count | None = None
+    tokens_per_minute: Count | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    reasoning_effort: Text | None = None
+    max_tokens: Count | None = None
+    window: Annotated[int, Field(ge=32, le=64_000)] | None = None
+    cuts: list[float] | None = None
+    path: Text | None = None
+    missing: Annotated[int, Field(ge=0)] | None = None
+
+    @field_validator("provider", "mode", "reasoning_effort", mode="before")
+    @classmethod
+    def _any_case(cls, word: Any) -> Any:
+        return word.lower() if isinstance(word, str) else word
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_address(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("expected an address such as http://localhost:8000/v1.")
+        if "@" in parts.netloc or parts.query:
+            raise ValueError(
+                "an address cannot hold a password or a query. Name the key's variable in "
+                "api_key_env, and give Azure's version as api_version."
+            )
+        return url
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _not_a_key(cls, name: str) -> str:
+        if not re.fullmatch(r"[A-Za-z_]\w*", name) or re.search(r"(?=\w*[a-z])[^\W_]{24}", name):
+            raise ValueError("expected the name of an environment variable, never the key itself.")
+        return name
+
+    @model_validator(mode="after")
+    def _fits_provider(self) -> Self:
+        takes, needs = _KEYS[self.provider]
+        for key in sorted(self.model_fields_set - takes - {"provider", "rubric", "relevant_from"}):
+            raise ValueError(f"the provider {self.provider} does not take {key}. Remove it.")
+        for key in needs:
+            if key not in self.model_fields_set:
+                raise ValueError(f"the provider {self.provider} needs {key}{_WHY.get(key, '')}.")
+        if self.mode == "batch" and self.provider == "vllm":
+            raise ValueError("a vLLM server has no batch service. Remove mode.")
+        if self.api_version and not self.base_url:
+            raise ValueError("api_version needs base_url, the address of your Azure resource.")
+        return self
