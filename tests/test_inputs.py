@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalcluster import SetupError, score
+from evalcluster.workflows.workspace import Workspace
 from tests.studies import DATA, cli, needs_data, write_labels, write_run
 
 RUN = "q1 Q0 a 1 2.5 t\nq1 Q0 b 2 1.5 t\nq2 Q0 c 1 0.5 t\n"
@@ -227,3 +228,13 @@ def test_published_means_of_real_runs():
     ours = {s.name: s.scores["nDCG@10"] for s in board.systems if s.name in published}
     assert len(ours) == 36
     assert ours == pytest.approx({name: published[name] for name in ours}, abs=0.0000501)
+
+
+def test_other_columns_of_the_queries_are_tags_that_the_store_keeps(make):
+    folder = make(queries=2)
+    rows = zip(folder.queries.items(), ("keyword", ""), strict=True)
+    lines = "".join(f"{key}\t{kind}\t{text}\n" for (key, text), kind in rows)
+    (folder.path / "queries.tsv").write_text("id\tkind\ttext\n" + lines)
+    folder.run()
+    study = Workspace(folder.file)
+    assert study.pool.tags == study.remembered_pool().tags == {"kind": {"q000": "keyword"}}

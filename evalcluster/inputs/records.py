@@ -13,7 +13,7 @@ from evalcluster.errors import SetupError, examples
 from evalcluster.inputs import columns
 from evalcluster.inputs.files import at, lines
 
-Record = tuple[int, str, str, str]
+Record = tuple[int, str, str, str, dict[str, Any]]
 Lines = Iterator[tuple[int, str]]
 
 
@@ -70,6 +70,7 @@ def _table(
             _id(cells[key], location, number),
             "" if title is None else cells[title],
             cells[text],
+            {name: cells[n] for n, name in enumerate(header) if n not in places},
         )
 
 
@@ -104,6 +105,7 @@ def _json_lines(rows: Lines, location: str, names: Names) -> Iterator[Record]:
             _id(values[key], location, number),
             "" if title is None else _text(values[title], location, number),
             _text(values[text], location, number),
+            {name: values[n] for n, name in enumerate(item) if n not in places},
         )
 
 

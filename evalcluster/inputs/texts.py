@@ -35,6 +35,16 @@ def read_queries(location: str) -> pl.DataFrame:
     return queries.drop("line")
 
 
+def read_tags(location: str) -> dict[str, dict[str, str]]:
+    """The other columns of a queries file: by tag, then query id. Blank cells are left out."""
+    tags: dict[str, dict[str, str]] = {}
+    for _, key, _, _, others in records(location, QUERIES):
+        for name, value in others.items():
+            if isinstance(value, str | int | float) and str(value).strip():
+                tags.setdefault(name, {})[key] = str(value).strip()
+    return tags
+
+
 def read_documents(location: str, wanted: Container[str]) -> pl.DataFrame:
     """Columns id, hash, title and text of the wanted documents. The rest are never held."""
     return _read(location, DOCUMENTS, wanted).drop("line")
@@ -42,7 +52,7 @@ def read_documents(location: str, wanted: Container[str]) -> pl.DataFrame:
 
 def _read(location: str, names: Names, wanted: Container[str] | None) -> pl.DataFrame:
     def rows() -> Iterator[tuple[int, str, str, str, str]]:
-        for line, key, title, text in records(location, names):
+        for line, key, title, text, _ in records(location, names):
             if wanted is None or key in wanted:
                 title, text = normalised(title), normalised(text)
                 yield line, key, content_hash(title, text), title, text

@@ -12,7 +12,7 @@ from evalcluster.errors import SetupError, counted, examples, suggest
 from evalcluster.folders import is_s3
 from evalcluster.inputs.files import MissingFileError, beside, find, fingerprint, locate, shown
 from evalcluster.inputs.runs import name_systems
-from evalcluster.inputs.texts import read_documents, read_queries
+from evalcluster.inputs.texts import read_documents, read_queries, read_tags
 from evalcluster.judges.judge import Judge, Pin, make_judge
 from evalcluster.pool import Pool, build_pool
 from evalcluster.store.store import Store
@@ -95,7 +95,8 @@ class Workspace:
         settings = self.settings
         ids = None if self._queries is None else self._queries["id"].to_list()
         source = self.locate(settings.queries or "")
-        return build_pool(self.runs, ids, source, settings.pool_depth, settings.cutoffs)
+        pool = build_pool(self.runs, ids, source, settings.pool_depth, settings.cutoffs)
+        return replace(pool, tags=read_tags(source) if settings.queries else {})
 
     @cached_property
     def texts(self) -> Texts:
@@ -129,6 +130,7 @@ class Workspace:
             "systems": pool.systems,
             "queries": pool.queries,
             "notes": pool.notes,
+            "tags": pool.tags,
             "recipe": self._recipe,
             "inputs": {name: fingerprint(file) for name, file in self._inputs(self.runs).items()},
         }
@@ -157,7 +159,8 @@ class Workspace:
             raise SetupError(f"The store has no study named {self.name}. Run `evalcluster run`.")
         saved = snapshot["pool"]
         pairs, ranks = (self.records.table(snapshot, name) for name in ("pairs", "ranks"))
-        return Pool(saved["systems"], saved["queries"], pairs, ranks, saved["notes"])
+        tags = saved.get("tags", {})
+        return Pool(saved["systems"], saved["queries"], pairs, ranks, saved["notes"], tags)
 
     def read_from_store(self, pool: Pool, pairs: pl.DataFrame) -> None:
         """From now on, `texts` are the store's for these pairs, and no input file is needed."""
