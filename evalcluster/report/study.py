@@ -67,6 +67,8 @@ def show_leaderboard(out: Terminal, board: Leaderboard) -> None:
     ]
     out.table(["Group", "System", *board.metrics, "Rank"], rows, left=2)
     out.say(_verdict(board), "bold")
+    if board.recommended and len(board.best) > 1:
+        out.say(f"Recommended among them, by the study's prefer: {board.recommended}.", "bold")
     legend = (
         f"Over {counted(board.queries, 'query', 'queries')}. Brackets and ranks are 95% "
         "intervals, and a group is tied with its leader."

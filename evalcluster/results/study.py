@@ -88,6 +88,7 @@ class SystemResult:
 class Leaderboard(Result):
     systems: list[SystemResult]  # best first
     best: list[str]  # the leader and all that are tied with it
+    recommended: str | None  # the one of them that the study's `prefer` picks
     settled: bool  # no missing grade could change `best`
     metrics: list[str]
     definitions: list[str]

@@ -16,7 +16,8 @@ def compare(
     standing = book.standing(pool.pairs)
     bounds = book.bounds(pool, standing)
     definitions = define(list(bounds), judge.relevant_from, pooled=True)
-    board = leaderboard(pool, bounds, definitions, seed, book.study.attributes)
+    attributes, prefer = book.study.attributes, book.study.settings.prefer
+    board = leaderboard(pool, bounds, definitions, seed, attributes, prefer=prefer)
     coverage = book.coverage(standing, pl.col("runs") > 0, job)
     incomplete = book.unfinished(standing, board.settled, command)
     return combined(Comparison, board, **coverage, incomplete=incomplete)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from evalcluster.errors import examples
 from evalcluster.pool import Pool
 from evalcluster.results import Interval, Leaderboard, SystemResult
 from evalcluster.stats import bootstrap
@@ -21,6 +22,7 @@ def leaderboard(
     seed: int,
     attributes: Mapping[str, dict[str, Any]] | None = None,
     per_query: bool = False,
+    prefer: Sequence[str] = (),
 ) -> Leaderboard:
     """`bounds` has each metric's least and most, as systems × queries. The first decides."""
     drawn = _drawn(list(bounds.values()), seed)
@@ -65,16 +67,38 @@ def leaderboard(
     notes = list(pool.notes)
     if len(pool.queries) < bootstrap.FEWEST_QUERIES and len(systems) > 1:
         notes.append(f"With under {bootstrap.FEWEST_QUERIES} queries, no sole winner is named.")
+    best = [system.name for system in systems if system.group == 1]
+    recommended, unknown = recommend(best if standings.settled else [], attributes or {}, prefer)
     return Leaderboard(
         systems=systems,
-        best=[system.name for system in systems if system.group == 1],
+        best=best,
+        recommended=recommended,
         settled=standings.settled,
         metrics=names,
         definitions=definitions,
         queries=len(pool.queries),
         seed=seed,
-        notes=notes,
+        notes=notes + unknown,
     )
+
+
+def recommend(
+    tied: Sequence[str], attributes: Mapping[str, Mapping[str, Any]], prefer: Sequence[str]
+) -> tuple[str | None, list[str]]:
+    """The lowest by each preferred attribute in turn, then the first; and notes on the choice."""
+    if not tied or not prefer:
+        return None, []
+
+    def standing(name: str) -> list[tuple[int, Any]]:
+        values = (attributes.get(name, {}).get(key) for key in prefer)
+        return [(2, 0) if value is None else (isinstance(value, str), value) for value in values]
+
+    notes = [
+        f"{key} is not known for {examples(lacking)}, which prefer therefore puts last."
+        for key in prefer
+        if (lacking := [name for name in tied if key not in attributes.get(name, {})])
+    ]
+    return min(tied, key=standing), notes if len(tied) > 1 else []
 
 
 def _pair(values: Floats) -> Interval:
