@@ -26,7 +26,7 @@ def is_sheet(location: str) -> bool:
     return location.lower().endswith(".csv")
 
 
-def _inert(text: str) -> str:
+def inert_cell(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
@@ -41,7 +41,7 @@ def write_sheet(rows: pl.DataFrame) -> bytes:
     for query_id, doc_id, query, title, text in rows.iter_rows():
         pair = f"of{size}/{quote(query_id, safe='')}/{quote(doc_id, safe='')}"
         pieces = (text[start : start + _CELL_CHARACTERS] for start in starts)
-        writer.writerow(["", *map(_inert, (query, title, *pieces, query_id, doc_id)), pair])
+        writer.writerow(["", *map(inert_cell, (query, title, *pieces, query_id, doc_id)), pair])
     return file.getvalue().encode("utf-8-sig")  # the mark tells Excel the encoding
 
 

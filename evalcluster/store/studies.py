@@ -53,7 +53,14 @@ class StudyRecords:
 
     def checks(self) -> list[dict[str, Any]]:
         """The drift history, oldest first."""
-        keys = [entry.key for entry in self._store.folder.list(f"{self._area}/drift")]
+        return self._history("drift")
+
+    def snapshots(self) -> list[dict[str, Any]]:
+        """Oldest first."""
+        return self._history("snapshots")
+
+    def _history(self, kind: str) -> list[dict[str, Any]]:
+        keys = [entry.key for entry in self._store.folder.list(f"{self._area}/{kind}")]
         with ThreadPoolExecutor(16) as threads:
             return list(filter(None, threads.map(self._store.read_json, keys)))
 

@@ -11,6 +11,7 @@ import polars as pl
 from evalcluster.errors import SetupError, counted, examples, suggest
 from evalcluster.folders import is_s3
 from evalcluster.inputs.files import MissingFileError, beside, find, fingerprint, locate, shown
+from evalcluster.inputs.labels import read_labels
 from evalcluster.inputs.runs import name_systems
 from evalcluster.inputs.texts import read_documents, read_queries, read_tags
 from evalcluster.judges.judge import Judge, Pin, make_judge
@@ -119,6 +120,29 @@ class Workspace:
             pairs = pairs.join(hashes, on=f"{side}_id", maintain_order="left")
         distinct = (texts.drop("id").unique("hash") for texts in (self._queries, documents))
         return Texts(replace(pool, pairs=pairs), *distinct)
+
+    def documents(self, wanted: set[str]) -> pl.DataFrame:
+        """Those of the wanted documents that the study has: id, hash, title and text."""
+        return read_documents(self.locate(self.settings.corpus or ""), wanted)
+
+    def labels(self, location: str) -> pl.DataFrame:
+        """Columns line, query_id, doc_id and grade."""
+        return read_labels(location)
+
+    def fingerprints(self) -> dict[str, str]:
+        """The SHA-256 of each file that the pool is made of."""
+        runs: dict[str, str] = {}
+        found = {}
+        with suppress(MissingFileError):
+            runs = self.runs
+        for name, file in self._inputs(runs).items():
+            with suppress(MissingFileError):
+                found[name] = fingerprint(file)
+        if not runs or len(found) < len(self._inputs(runs)):
+            snapshot = self.records.snapshot()
+            if snapshot and self._is_described_by(snapshot["pool"]):
+                return dict(snapshot["pool"]["inputs"])
+        return found
 
     def remember(self) -> None:
         """Puts the pooled texts and a snapshot of the study in the store."""
