@@ -66,8 +66,8 @@ def run_peer(name, folder, simulator, **limits):
     work = {
         "url": simulator.url("openai"),
         "model": MODELS["openai"],
-        "system": rubric.system_prompt,
-        "schema": rubric.reply_schema,
+        "system": rubric.system_prompt(),
+        "schema": rubric.reply_schema(),
         "prompts": [user_prompt(query, "", text) for query, text in sorted(folder.text_pairs)],
         "limits": limits,
     }

@@ -17,10 +17,10 @@ from evalcluster.judges.judge import Judge
 
 
 class JudgeWorker(Worker):
-    def __init__(self, store: str, job: str, environment: Environment) -> None:
+    def __init__(self, job: str, environment: Environment) -> None:
         # An argument, because a runtime environment would show in Ray's job record.
         set_environment(environment)
-        super().__init__(store, job)
+        super().__init__(job)
 
 
 class Actor:
@@ -30,13 +30,15 @@ class Actor:
         self._options, self._arguments = options, arguments
         self._handle: Any = None
 
-    async def start(self, judge: Judge, shelf: str) -> None:
+    async def start(self, judge: Judge, store: str, shelf: str) -> None:
         if self._handle is None:
             self._handle = ray.remote(JudgeWorker).options(**self._options).remote(*self._arguments)
-        await self._ask("start", judge, shelf)
+        await self._ask("start", judge, store, shelf)
 
-    async def retires(self) -> date | None:
-        day: date | None = await self._ask("retires")
+    async def retires(self, judge: Judge) -> date | None:
+        if self._handle is None:
+            raise WorkerLost("It has not started.")
+        day: date | None = await self._ask("retires", judge)
         return day
 
     async def exchange(self, chunk: list[Call], terms: Terms) -> Report:
@@ -62,15 +64,20 @@ class Actor:
             self._handle = None
 
 
-def hire(
-    judge: Judge, count: int | None, store: str, job: str, environment: Environment
-) -> list[Actor]:
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    if len(nodes) > 1 and not is_s3(store):
+def _nodes() -> list[dict[str, float]]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def check_store(store: str) -> None:
+    if not is_s3(store) and (count := len(_nodes())) > 1:
         raise SetupError(
-            f"The cluster has {len(nodes)} nodes, which cannot all see the folder {store}. "
+            f"The cluster has {count} nodes, which cannot all see the folder {store}. "
             'Set store = "s3://BUCKET/PREFIX".'
         )
+
+
+def hire(judge: Judge, count: int | None, job: str, environment: Environment) -> list[Actor]:
+    nodes = _nodes()
     cpus = max(1, int(sum(node.get("CPU", 0) for node in nodes)))
     gpus = 0 if judge.is_served else int(sum(node.get("GPU", 0) for node in nodes))
     # A served judge is bound by its quota long before a few workers are busy.
@@ -83,7 +90,7 @@ def hire(
     if not judge.is_served:  # Ray would leave the model one thread
         threads = min(max(1, cpus // count), os.cpu_count() or 1)
         environment = {**environment, "OMP_NUM_THREADS": str(threads)}
-    return [Actor(options, store, job, environment) for _ in range(count)]
+    return [Actor(options, job, environment) for _ in range(count)]
 
 
 def _share(units: int, takers: int) -> float:

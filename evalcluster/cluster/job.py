@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 import threading
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Hashable, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -44,13 +44,16 @@ class JobOptions:
 
 
 class Job:
-    """Its loop has its own thread, so callers may be in a notebook's running loop."""
+    """It may serve several studies in turn. Workers, quotas and the budget last until it ends.
+
+    Its loop has its own thread, so callers may be in a notebook's running loop.
+    """
 
     def __init__(self, budget: float | None, options: JobOptions, tick: Callable[[], None]) -> None:
         self.id = unique_name()
         self.interrupts = 0
         self.options, self._budget, self._tick = options, Budget(budget), tick
-        self._crews: dict[str, Sequence[WorkerLike]] = {}
+        self._crews: dict[Hashable, Sequence[WorkerLike]] = {}
         self._quotas: dict[Any, Quota] = {}
         self._ray_environment: Environment | None = None
         self._stack = ExitStack()
@@ -73,20 +76,20 @@ class Job:
 
     def judge(self, orders: Sequence[Order]) -> None:
         """Works on all orders at once until each is done or stopped; their tallies say which."""
-        for order in orders:
-            if _is_online(order) and order.judge.name not in self._crews:
-                self._crews[order.judge.name] = self._hire(order)
+        for order in filter(_is_online, orders):
+            if _post(order.judge) not in self._crews:
+                self._crews[_post(order.judge)] = self._hire(order)
+            if not isinstance(self._crews[_post(order.judge)][0], Worker):
+                from evalcluster.cluster.actors import check_store
+
+                check_store(order.ledger.store.location)
         self._wait(self._work(orders))
 
     def retirement(self, judge: Judge) -> date | None:
         """Asked by a worker, since that is where the key is."""
         with suppress(KeyError, WorkerLost, SetupError):
-            return self._wait(self._ask_retirement(self._crews[judge.name][0], judge))
+            return self._wait(self._crews[_post(judge)][0].retires(judge))
         return judge.retires
-
-    async def _ask_retirement(self, worker: WorkerLike, judge: Judge) -> date | None:
-        await worker.start(judge, "")
-        return await worker.retires()
 
     async def _work(self, orders: Sequence[Order]) -> None:
         await asyncio.gather(*map(self._fill, orders))
@@ -118,19 +121,18 @@ class Job:
         quota.pace.cap("tokens", settings.tokens_per_minute)
         supply = Supply(order.delta, judge, order.ledger, self.id)
         dispatcher = Dispatcher(order, supply, quota, self._budget)
-        return Shift(dispatcher, self._crews[judge.name], 512 if judge.is_served else 128)
+        return Shift(dispatcher, self._crews[_post(judge)], 512 if judge.is_served else 128)
 
     def _hire(self, order: Order) -> Sequence[WorkerLike]:
-        store = order.ledger.store.location
         large = order.tally.total >= _RAY_FROM_CALLS and (os.cpu_count() or 1) >= _RAY_FROM_CORES
         ray, workers = self.options.ray, self.options.workers
         if not ray and not (workers > 1 if workers else large):
-            return [Worker(store, self.id)]
+            return [Worker(self.id)]
         if self._ray_environment is None:
             self._ray_environment = self._stack.enter_context(ray_session(ray or "local"))
         from evalcluster.cluster.actors import hire
 
-        return hire(order.judge, workers, store, self.id, self._ray_environment)
+        return hire(order.judge, workers, self.id, self._ray_environment)
 
     def _wait(self, work: Coroutine[Any, Any, T]) -> T:
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -158,6 +160,11 @@ class Job:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
+
+
+def _post(judge: Judge) -> Hashable:
+    """What a crew is hired for. Two studies may mean different judges by one name."""
+    return judge.name, judge.model, judge.settings.model_dump_json(exclude={"mode"})
 
 
 def _is_online(order: Order) -> bool:

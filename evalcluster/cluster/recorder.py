@@ -44,6 +44,7 @@ class Recorder:
                 "id": row_id or next(self._ids),
                 **pair._asdict(),
                 "grade": reply.grade,
+                "probabilities": reply.probabilities,
                 "score": reply.score,
                 "reasoning": _valid(reply.reasoning),
                 "kind": reply.failure,

@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from evalcluster.cluster.dispatcher import Dispatcher, Hand
@@ -26,6 +27,7 @@ class Shift:
         self._ending = False
         self._store_errors: dict[Any, str | None] = {}
         self._abandoned_at: float | None = None
+        self._news = asyncio.Event()  # stock has come in, or the work is over
 
     def interrupt(self, abandon: bool) -> None:
         self._dispatcher.stop("Interrupted.", finish_windows=not abandon)
@@ -43,19 +45,31 @@ class Shift:
         held = self._recovering or any(hand.in_flight or hand.unsaved for hand in self._hands)
         return not held and self._dispatcher.exhausted
 
+    def _announce(self) -> None:
+        self._news.set()
+        self._news = asyncio.Event()
+
+    async def _pause(self) -> None:
+        """A tick at most. `select` runs many short shifts, and none should wait one out."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_TICK):
+                await self._news.wait()
+
     async def run(self) -> None:
         dispatcher = self._dispatcher
         tasks = [asyncio.create_task(self._lane(worker)) for worker in self._workers]
         stocking = asyncio.create_task(self._keep_stocked())
         try:
             while not self._over:
-                done, _ = await asyncio.wait([*tasks, stocking], timeout=_TICK / 2)
-                for task in done:
-                    task.result()
+                await self._pause()
+                for task in (*tasks, stocking):
+                    if task.done():
+                        task.result()
                 dispatcher.tally.shared = dispatcher.supply.taken_by_others
                 dispatcher.tally.waiting_for = self._waiting_for()
         finally:
             self._ending = True
+            self._announce()
             for task in tasks:
                 task.cancel()
             # Not cancelled: a claim written after the release would keep other jobs waiting.
@@ -86,21 +100,25 @@ class Shift:
                 rate, before, then = (tally.calls - before) / seconds, tally.calls, then + seconds
             wanted = max(200, 2 * dispatcher.quota.room.limit, round(_STOCK_SECONDS * rate))
             try:
+                had = dispatcher.supply.in_stock
                 await dispatcher.supply.restock(0 if dispatcher.stopping else wanted)
                 self._store_errors["claims"] = None
+                if dispatcher.supply.in_stock > had or self._over:
+                    self._announce()
             except DamagedError as error:
                 dispatcher.stop(error)
             except StoreError as error:
                 self._store_errors["claims"] = str(error)
                 await asyncio.sleep(1)
-            await asyncio.sleep(_TICK)
+            if not self._ending:
+                await self._pause()
 
     async def _lane(self, worker: WorkerLike) -> None:
-        dispatcher, deaths = self._dispatcher, 0
+        dispatcher, supply, deaths = self._dispatcher, self._dispatcher.supply, 0
         while deaths < _MOST_DEATHS:
             hand, began = Hand(), time.monotonic()
             try:
-                await worker.start(dispatcher.judge, dispatcher.supply.shelf)
+                await worker.start(dispatcher.judge, supply.store, supply.shelf)
                 await self._work(worker, hand)
             except WorkerLost as error:
                 deaths = deaths + 1 if time.monotonic() - began < 30 and not hand.has_saved else 1
@@ -124,6 +142,10 @@ class Shift:
                 share = min(math.ceil(room.limit / len(self._hands)), self._capacity)
                 # What cannot be stored is not bought.
                 chunk = dispatcher.chunk(hand, 0 if self._store_error else share)
+                if not (hand.in_flight or hand.unsaved):
+                    # So no exchange outlives its shift, to carry off the next one's report.
+                    await self._pause()
+                    continue
                 terms = Terms(
                     wait=wait,
                     eager=not dispatcher.quota.pace.held_back,
@@ -134,6 +156,8 @@ class Shift:
                 self._store_errors[hand] = report.store_error
                 hand.has_saved |= bool(report.saved)
                 dispatcher.absorb(hand, report)
+                if self._over:
+                    self._announce()
         finally:
             room.most -= self._capacity
             self._hands.remove(hand)

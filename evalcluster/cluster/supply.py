@@ -19,7 +19,7 @@ class Supply:
         """`delta` is grouped by query. Its rows become Python objects only as they are taken."""
         self._delta, self._judge, self._ledger = delta.select(DELTA), judge, ledger
         self._claims = Claims(ledger.store, ledger.checkpoint, job, ledger.shelf)
-        self.shelf = ledger.shelf
+        self.store, self.shelf = ledger.store.location, ledger.shelf
         self._unclaimed = {query: (start, size) for query, start, size in _stretches(delta)}
         self._ready: deque[tuple[str, Iterator[Task]]] = deque()
         self._unsaved: Counter[str] = Counter()  # by claimed query

@@ -53,7 +53,7 @@ class Meter:
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
         self._fixed_bytes = len(estimate.fixed_prompt(judge).encode())
-        self._system_characters = len(judge.rubric.system_prompt)
+        self._system_characters = len(judge.system_prompt)
         self._input_ratio = 1.0
         self._output = float(estimate.reply_tokens(judge))
 

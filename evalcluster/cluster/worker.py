@@ -20,8 +20,10 @@ _FINISHING_SAVE_SECONDS = 1.0
 class Worker:
     """Makes the calls that it is given and stores what they bring. It decides nothing else."""
 
-    def __init__(self, store: str, job: str) -> None:
-        self._location, self._job = store, job
+    def __init__(self, job: str) -> None:
+        self._job = job
+        self._recorders: dict[str, Recorder] = {}  # by store
+        self._starting, self._hungry = asyncio.Lock(), asyncio.Event()
         self._adapter: Adapter | None = None
         self._report = Report()
         self._calls: set[asyncio.Task[None]] = set()
@@ -31,20 +33,29 @@ class Worker:
         self._saving: asyncio.Task[None] | None = None
         self._store_error: str | None = None
 
-    async def start(self, judge: Judge, shelf: str) -> None:
+    async def start(self, judge: Judge, store: str, shelf: str) -> None:
         """Checks the key and the store and loads any model. Call it again before other work."""
-        if self._adapter is None:
-            store = await asyncio.to_thread(Store, self._location)
-            if not store.exists:
-                raise SetupError(f"A worker cannot see the store {self._location}. Put it on S3.")
-            await asyncio.to_thread(store.prepare)
-            self._adapter = await asyncio.to_thread(connect, judge)
-            self._recorder, self._hungry = Recorder(store, self._job), asyncio.Event()
-        self._adapter.judge, self._recorder.shelf = judge, shelf
+        async with self._starting:  # a slow start may outlast the shift that asked for it
+            if store not in self._recorders:
+                self._recorders[store] = await asyncio.to_thread(self._open, store)
+            self._recorder = self._recorders[store]
+            self._recorder.shelf = shelf
+            await self._connect(judge)
 
-    async def retires(self) -> date | None:
-        assert self._adapter
-        return await self._adapter.retires()
+    def _open(self, location: str) -> Recorder:
+        store = Store(location)
+        if not store.exists:
+            raise SetupError(f"A worker cannot see the store {location}. Put it on S3.")
+        store.prepare()
+        return Recorder(store, self._job)
+
+    async def _connect(self, judge: Judge) -> Adapter:
+        self._adapter = self._adapter or await asyncio.to_thread(connect, judge)
+        self._adapter.judge = judge
+        return self._adapter
+
+    async def retires(self, judge: Judge) -> date | None:
+        return await (await self._connect(judge)).retires()
 
     async def exchange(self, chunk: list[Call], terms: Terms) -> Report:
         """Starts the chunk, and reports what has ended by the time that `terms` allow."""
@@ -57,7 +68,7 @@ class Worker:
             for task in self._calls:
                 task.cancel()
         self._save_if_due(terms)
-        self._hungry_at = len(self._calls) // 2 if terms.eager else -1
+        self._hungry_at = len(self._calls) // 2 if terms.eager else 0 if terms.finishing else -1
         self._hungry.clear()
         with suppress(TimeoutError):
             async with asyncio.timeout(terms.wait):

@@ -1,5 +1,6 @@
 """Chat Completions: OpenAI, Azure, gateways and vLLM."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import openai
@@ -8,7 +9,7 @@ from evalcluster.judges import models
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.keys import read_key
 from evalcluster.judges.prices import Usage
-from evalcluster.judges.replies import Reply, failed, read_grade
+from evalcluster.judges.replies import Fault, Reply, failed, read_grade, read_probabilities
 from evalcluster.judges.served import ServedAdapter, client_options, without_ambient_headers
 
 
@@ -26,6 +27,7 @@ class ChatAdapter(ServedAdapter):
         settings, key = judge.settings, read_key(judge)
         options: dict[str, Any] = client_options(openai) | {"api_key": key or "none"}
         self._headers: dict[str, Any] = {}
+        self._has_logprobs = True
         if settings.base_url:
             self._headers = without_ambient_headers(openai, "OPENAI_CUSTOM_HEADERS")
             self._headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.Omit())
@@ -48,11 +50,11 @@ class ChatAdapter(ServedAdapter):
 
     def request(self, prompt: str) -> dict[str, Any]:
         judge, decoding = self.judge, self.judge.decoding
-        schema = {"name": "judgment", "strict": True, "schema": judge.rubric.reply_schema}
+        schema = {"name": "judgment", "strict": True, "schema": judge.reply_schema}
         body: dict[str, Any] = {
             "model": judge.model,
             "messages": [
-                {"role": "system", "content": judge.rubric.system_prompt},
+                {"role": "system", "content": judge.system_prompt},
                 {"role": "user", "content": prompt},
             ],
             "response_format": {"type": "json_schema", "json_schema": schema},
@@ -64,12 +66,29 @@ class ChatAdapter(ServedAdapter):
             body["chat_template_kwargs"] = {"enable_thinking": False}
         elif decoding.effort:
             body["reasoning_effort"] = decoding.effort
+        if self._wants_logprobs and self._has_logprobs:
+            # Some hosts allow only five. vLLM ranks tokens before the schema rules any out.
+            grades = judge.rubric.top_grade + 1
+            most = max(5, grades) if judge.is_hosted else grades + 5
+            body |= {"logprobs": True, "top_logprobs": most}
         if judge.is_hosted:
             body["store"] = False
         if not judge.settings.base_url and models.charges_for_cache_writes(judge.pin.snapshot):
             # No prompt is sent twice, so writing it to the cache would only add a quarter.
             body["prompt_cache_options"] = {"mode": "explicit"}
         return body
+
+    @property
+    def _wants_logprobs(self) -> bool:
+        """They say little after reasoning or thinking, and the grade 10 can be two tokens."""
+        judge = self.judge
+        return not (judge.settings.reasoning or judge.decoding.thinks or judge.rubric.top_grade > 9)
+
+    def answer(self, status: int, text: str, headers: Mapping[str, str]) -> Reply | Fault:
+        if status in (400, 403, 422) and self._wants_logprobs and "logprobs" in text:
+            self._has_logprobs = False  # the grade is the same without them
+            return Fault("busy", f"HTTP {status}: the server does not give logprobs.")
+        return super().answer(status, text, headers)
 
     def read_content(self, body: Any) -> Reply:
         choice = body["choices"][0]
@@ -79,7 +98,11 @@ class ChatAdapter(ServedAdapter):
             return failed("filtered", "The provider's filter withheld the reply.")
         if refusal := choice["message"].get("refusal"):
             return failed("refusal", str(refusal)[:400])
-        return read_grade(choice["message"].get("content"), self.judge.rubric.top_grade)
+        top = self.judge.rubric.top_grade
+        reply = read_grade(choice["message"].get("content"), top)
+        if reply.grade is not None and self._wants_logprobs:
+            reply.probabilities = read_probabilities(choice.get("logprobs"), reply.grade, top)
+        return reply
 
     def read_usage(self, usage: Any) -> Usage:
         details = usage.get("prompt_tokens_details") or {}

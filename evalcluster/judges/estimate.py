@@ -10,6 +10,7 @@ from evalcluster.judges.prices import Usage
 from evalcluster.judges.rubrics import user_prompt
 
 _REPLY_TOKENS = 60
+_GRADE_TOKENS = 7
 _THINKING_TOKENS = 200
 _FRAMING_TOKENS = 8  # the roles around two messages
 _HIDDEN_TOKENS = 200  # room for what a provider adds to explain a schema
@@ -23,12 +24,13 @@ def tokens(text: pl.Expr) -> pl.Expr:
 
 def fixed_prompt(judge: Judge) -> str:
     """What every call carries besides its pair."""
-    schema = json.dumps(judge.rubric.reply_schema, separators=(",", ":"))
-    return judge.rubric.system_prompt + user_prompt("", "", "") + schema
+    schema = json.dumps(judge.reply_schema, separators=(",", ":"))
+    return judge.system_prompt + user_prompt("", "", "") + schema
 
 
 def reply_tokens(judge: Judge) -> int:
-    expected = _REPLY_TOKENS + _THINKING_TOKENS * judge.decoding.thinks
+    answer = _REPLY_TOKENS if judge.settings.reasoning else _GRADE_TOKENS
+    expected = answer + _THINKING_TOKENS * judge.decoding.thinks
     return min(round(expected * models.token_ratio(judge.pin.snapshot)), judge.max_tokens)
 
 
@@ -49,7 +51,8 @@ def with_estimates(
     """Adds each pair's `calls` and `input_tokens`."""
     fixed = pl.select(tokens(pl.lit(fixed_prompt(judge)))).item() + _FRAMING_TOKENS
     per_query = sizes(queries, judge).select(query_hash="hash", query_tokens="tokens")
-    per_document = sizes(documents, judge).rename({"hash": "doc_hash", "windows": "calls"})
+    wanted = documents.join(pairs, left_on="hash", right_on="doc_hash", how="semi")
+    per_document = sizes(wanted, judge).rename({"hash": "doc_hash", "windows": "calls"})
     total = (pl.col("query_tokens") + fixed) * pl.col("calls") + pl.col("tokens")
     ratio = models.token_ratio(judge.pin.snapshot) if judge.is_served else 0
     return (

@@ -74,7 +74,16 @@ class Judge:
     @property
     def max_tokens(self) -> int:
         """Not in the checkpoint: a reply that reaches it is a failure, never another grade."""
-        return self.settings.max_tokens or (4096 if self.decoding.thinks else 400)
+        answer = 400 if self.settings.reasoning else 32
+        return self.settings.max_tokens or (4096 if self.decoding.thinks else answer)
+
+    @cached_property
+    def system_prompt(self) -> str:
+        return self.rubric.system_prompt(self.settings.reasoning)
+
+    @cached_property
+    def reply_schema(self) -> dict[str, Any]:
+        return self.rubric.reply_schema(self.settings.reasoning)
 
     @property
     def window(self) -> int:
@@ -93,8 +102,8 @@ class Judge:
         how: dict[str, Any] = {"cuts": self.cuts}
         if self.is_served:
             how = {
-                "prompt": {"system": self.rubric.system_prompt, "user": USER_TEMPLATE},
-                "schema": self.rubric.reply_schema,
+                "prompt": {"system": self.system_prompt, "user": USER_TEMPLATE},
+                "schema": self.reply_schema,
                 **asdict(self.decoding),
             }
         return Checkpoint.of(

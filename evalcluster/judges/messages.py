@@ -53,11 +53,9 @@ class MessagesAdapter(ServedAdapter):
         judge, decoding = self.judge, self.judge.decoding
         body: dict[str, Any] = {
             "model": judge.model,
-            "system": judge.rubric.system_prompt,
+            "system": judge.system_prompt,
             "messages": [{"role": "user", "content": prompt}],
-            "output_config": {
-                "format": {"type": "json_schema", "schema": judge.rubric.reply_schema}
-            },
+            "output_config": {"format": {"type": "json_schema", "schema": judge.reply_schema}},
             "max_tokens": judge.max_tokens,
         }
         if decoding.temperature is not None:

@@ -1,14 +1,16 @@
 """What a call can come to: a reply, graded or not, or a fault."""
 
 import json
+import math
 import re
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from evalcluster.errors import SetupError
 from evalcluster.judges.prices import Usage
 
 _FENCED = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL)
+_GRADE_TOKEN = re.compile(r'[\s":]*([0-9])[\s}]*')  # a token may take in the punctuation beside it
 
 
 @dataclass(slots=True)
@@ -17,6 +19,7 @@ class Reply:
 
     grade: int | None = None
     reasoning: str | None = None
+    probabilities: list[float] | None = None  # of each grade, from 0
     score: float | None = None  # a cross-encoder's own
     failure: str | None = None
     message: str | None = None
@@ -83,6 +86,26 @@ def read_grade(content: object, top_grade: int) -> Reply:
         return failed("off-scale", f"The grade {grade!r:.20} is not one of 0 to {top_grade}.")
     reasoning = answer.get("reasoning")
     return Reply(int(grade), reasoning if isinstance(reasoning, str) else None)
+
+
+def read_probabilities(logprobs: Any, grade: int, top_grade: int) -> list[float] | None:
+    """From the alternatives to the grade's token. A grade that is not among them gets 0."""
+    mass = [0.0] * (top_grade + 1)
+    try:
+        chosen = next(t for t in reversed(logprobs["content"]) if _digit(t["token"]) is not None)
+        for other in chosen["top_logprobs"]:
+            if (digit := _digit(other["token"])) is not None and digit <= top_grade:
+                mass[digit] += math.exp(other["logprob"])
+    except (LookupError, TypeError, StopIteration, OverflowError):
+        return None
+    if _digit(chosen["token"]) != grade or not 0 < sum(mass) < math.inf or not mass[grade]:
+        return None
+    return [own / sum(mass) for own in mass]
+
+
+def _digit(token: str) -> int | None:
+    found = _GRADE_TOKEN.fullmatch(token)
+    return int(found[1]) if found else None
 
 
 def merge(earlier: Reply | None, reply: Reply) -> Reply:

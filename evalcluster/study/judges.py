@@ -35,6 +35,7 @@ _SERVED = {
         "mode",
         "window",
         "retires",
+        "reasoning",
     ),
     *("requests_per_minute", "tokens_per_minute", "temperature", "reasoning_effort", "max_tokens"),
 }
@@ -65,6 +66,7 @@ class JudgeSettings(Table):
     requests_per_minute: Count | None = None
     tokens_per_minute: Count | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    reasoning: bool = True
     reasoning_effort: Text | None = None
     max_tokens: Count | None = None
     window: Annotated[int, Field(ge=32, le=64_000)] | None = None

@@ -1,7 +1,7 @@
 """The one way to get grades: make sure that these pairs are judged by this judge."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -48,10 +48,11 @@ def ensure_judged(
             book.ledger.refresh()
     ready = (book for book in wanted if book.judge.pinned and not tallies[book].ended_early)
     orders = [order(book, is_trial=False) for book in ready]
-    began = time.monotonic()
+    began, before = time.monotonic(), [order.tally.calls for order in orders]
     job.judge([order for order in orders if order.delta.height or order.ledger.has_batches])
-    _keep_speeds(job, orders, time.monotonic() - began)
-    for order_ in orders:
+    seconds = time.monotonic() - began
+    for order_, calls in zip(orders, before, strict=True):
+        _keep_speed(job, order_, order_.tally.calls - calls, seconds)
         order_.ledger.refresh()
 
 
@@ -119,10 +120,9 @@ def _is_folder(judge: Judge) -> bool:
     return judge.model != judge.settings.model
 
 
-def _keep_speeds(job: Job, orders: Sequence[Order], seconds: float) -> None:
+def _keep_speed(job: Job, order: Order, calls: int, seconds: float) -> None:
     """For the next plan's time estimate."""
-    for order in orders:
-        if order.tally.calls >= _FEWEST_TIMED_CALLS and order.judge.settings.mode == "online":
-            key = f"{area('jobs', order.ledger.checkpoint)}/{job.id}.json"
-            with suppress(StoreError):
-                order.ledger.store.write_json(key, {"calls": order.tally.calls, "seconds": seconds})
+    if calls >= _FEWEST_TIMED_CALLS and order.judge.settings.mode == "online":
+        key = f"{area('jobs', order.ledger.checkpoint)}/{job.id}.json"
+        with suppress(StoreError):
+            order.ledger.store.write_json(key, {"calls": calls, "seconds": seconds})

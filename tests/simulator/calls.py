@@ -36,6 +36,11 @@ class Call:
         return self.query, self.document
 
     @property
+    def asks_for_reasoning(self):
+        chat = self.body.get("response_format", {}).get("json_schema")
+        return "reasoning" in (chat or self.body["output_config"]["format"])["schema"]["properties"]
+
+    @property
     def max_tokens(self):
         return self.body.get("max_completion_tokens") or self.body.get("max_tokens") or 0
 

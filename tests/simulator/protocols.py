@@ -1,5 +1,6 @@
 """What each service accepts, and the shape of its replies and errors."""
 
+import math
 import re
 
 from tests.simulator.calls import Rejected, require
@@ -23,6 +24,7 @@ CLAUDE_THINKING = {
 _OPENAI_FIELDS = {
     *("model", "messages", "response_format", "max_completion_tokens", "max_tokens", "store"),
     *("temperature", "reasoning_effort", "prompt_cache_options", "seed", "top_p"),
+    *("logprobs", "top_logprobs"),
 }
 _CLAUDE_FIELDS = {
     *("model", "system", "messages", "max_tokens", "output_config", "thinking", "temperature")
@@ -42,6 +44,8 @@ def check_chat(call, model):
     """Returns the top grade, and whether the model thinks."""
     body = call.body
     top = _strict(body["response_format"]["json_schema"]["schema"])
+    require(body.get("top_logprobs", 0) <= 20, "invalid_value", "top_logprobs is at most 20")
+    require(body.get("logprobs") or "top_logprobs" not in body, "invalid_value", "logprobs is off")
     if call.provider == "vllm":  # it ignores fields that it does not know
         return top, False
     require(model in OPENAI_EFFORTS, "model_not_found", f"The model {model} does not exist", 404)
@@ -52,6 +56,8 @@ def check_chat(call, model):
     require(effort in (efforts or [None]), "unsupported_value", f"reasoning_effort {effort}")
     thinks = effort not in (None, "none")
     require(not (thinks and "temperature" in body), "unsupported_value", "Only temperature 1")
+    has_logprobs = not thinks and model != "house-model"
+    require(has_logprobs or "logprobs" not in body, "unsupported_parameter", "logprobs")
     require(not (efforts and "max_tokens" in body), "unsupported_parameter", "max_tokens")
     require(efforts or "prompt_cache_options" not in body, "unsupported_parameter", "cache options")
     return top, thinks
@@ -70,17 +76,35 @@ def check_messages(call, model):
     return _strict(body["output_config"]["format"]["schema"]), mode != "off" and not off
 
 
+def _logprobs(call, text):
+    """The grade given has 0.7, the next one 0.2, and a token that is no grade the rest."""
+    top = _strict(call.body["response_format"]["json_schema"]["schema"])
+
+    def entry(token):
+        odds = {token: 1}
+        if token.isdecimal():
+            odds = {token: 0.7, str((int(token) + 1) % (top + 1)): 0.2, "\n": 0.1}
+        ranked = [{"token": other, "logprob": math.log(p)} for other, p in odds.items()]
+        return ranked[0] | {"top_logprobs": ranked[: call.body.get("top_logprobs", 0)]}
+
+    tokens = re.findall(r"\d|[a-z]+|[^\da-z]+", text or "")
+    return {"content": None if call.fault == "no-logprobs" else list(map(entry, tokens))}
+
+
 def chat_reply(call, model, text, thinks):
     message = {"role": "assistant", "content": text, "refusal": None}
     if call.fault == "refusal":
         message |= {"content": None, "refusal": "I cannot help with that."}
     finish = {"cut-off": "length", "filtered": "content_filter"}.get(call.fault, "stop")
+    logprobs = _logprobs(call, text) if call.body.get("logprobs") else None
     return {
         "id": "chatcmpl-1",
         "object": "chat.completion",
         "created": 1,
         "model": model,
-        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+        "choices": [
+            {"index": 0, "message": message, "logprobs": logprobs, "finish_reason": finish}
+        ],
         "usage": {
             "prompt_tokens": call.input_tokens,
             "completion_tokens": call.output_tokens,

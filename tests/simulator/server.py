@@ -173,9 +173,10 @@ class Simulator:
             return self._refusal(call, error)
         grade = 7 if call.fault == "off-scale" else self.grade(call.query, call.document, top)
         reasoning = f"On a scale of 0 to {top}, about '{call.document[:40]}'."
-        text = self.text(call) or json.dumps({"reasoning": reasoning, "grade": grade})
+        reasons = {"reasoning": reasoning} if call.asks_for_reasoning else {}
+        text = self.text(call) or json.dumps(reasons | {"grade": grade})
         call.status, call.input_tokens = 200, _count(call)
-        call.output_tokens = len(text) // 4 + 30 + 500 * thinks
+        call.output_tokens = len(text) // 4 + (30 if reasons else 3) + 500 * thinks
         if call.fault == "cut-off" or call.output_tokens > call.max_tokens > 0:
             call.fault, call.output_tokens, text = "cut-off", call.max_tokens, text[:25]
         shape = protocols.messages_reply if claude else protocols.chat_reply
