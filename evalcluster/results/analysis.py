@@ -1,6 +1,6 @@
 """Answers to follow-up questions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from evalcluster.results.base import Interval, Result
 from evalcluster.results.study import Comparison, Estimate, SystemResult
@@ -16,10 +16,22 @@ class Score:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Shortfall:
+    """The grades that the metrics lack."""
+
+    depth: int  # that the metrics need
+    judged_depth: int  # down to which every result has a grade
+    pairs: int
+    estimate: Estimate | None  # None for labels, and without the study's texts
+
+
+@dataclass(frozen=True, kw_only=True)
 class Answer(Result):
     metric: str
     queries: int
     seed: int
+    definitions: list[str] = field(default_factory=list)
+    missing: Shortfall | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +47,7 @@ class Slice:
     difficulty: str  # "harder", "easier" or "unclear"
     winner: str  # the overall leader here: "holds", "tied", "changes" or "unclear"
     best: list[str]  # the leader here and all that are tied with it
+    settled: bool  # no missing grade could change `best`
     systems: list[SystemResult]  # best first
 
 
@@ -61,6 +74,7 @@ class Level:
 class ByAttribute(Answer):
     where: dict[str, str]
     matters: dict[str, str]  # by attribute: "yes", "tied" or "unclear"
+    settled: bool  # no missing grade could change an attribute's first group
     levels: list[Level]  # by attribute, then value
 
 
@@ -143,16 +157,7 @@ class Health(Answer):
     nothing_relevant: list[str]  # queries
     nothing_relevant_yet: list[str]  # those that still have pairs with no grade
     ties: list[Tie]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Shortfall:
-    """The grades that the metrics lack."""
-
-    depth: int  # that the metrics need
-    judged_depth: int  # down to which every result has a grade
-    pairs: int
-    estimate: Estimate | None  # None for labels, and without the study's texts
+    settled: bool  # no missing grade could change which systems are best
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from evalcluster.errors import SetupError, suggest
-from evalcluster.stats.measures import ALIASES, MEASURES, Measure
+from evalcluster.stats.measures import ALIASES, MEASURES, Fraction, Measure
 from evalcluster.stats.rankings import Floats, Rankings
 
 _SPELLING = re.compile(r"(\w+)\s*(?:\((.{0,500})\))?\s*(?:@\s*(\d{1,9}))?")
 _NAMES = {name.lower(): name for name in MEASURES} | {k.lower(): v for k, v in ALIASES.items()}
 _SETTINGS = {"relevant": ("rel",), "gain": ("dcg", "gains"), "judged": ()}
+
+UNPOOLED = -1.0  # as a grade, it is worth nothing under every measure
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,12 @@ class Metric:
         A missing grade is NaN. It could be anything from 0 to `top_grade`; with no `top_grade`
         it is worth nothing, as in trec_eval.
         """
+        return self.divided(*self.fractions(rankings, grades, relevant_from, top_grade))
+
+    def fractions(
+        self, rankings: Rankings, grades: Floats, relevant_from: float, top_grade: int | None
+    ) -> tuple[Fraction, Fraction]:
+        """With missing grades at their least worth, and at their most."""
         top, missing = rankings.top(self.cutoff), np.isnan(grades)
         worth = self._worth(grades, relevant_from)
         least = most = 0.0
@@ -52,9 +60,13 @@ class Metric:
             least, most = possible.min(), possible.max()
         low = self.measure.fraction(top, np.where(missing, least, worth), self.cutoff)
         if least == most:
+            return low, low
+        return low, self.measure.fraction(top, np.where(missing, most, worth), self.cutoff)
+
+    def divided(self, low: Fraction, high: Fraction) -> tuple[Floats, Floats]:
+        if low is high:
             score = self._divide(*low)
             return score, score
-        high = self.measure.fraction(top, np.where(missing, most, worth), self.cutoff)
         return self._divide(low[0], high[1]), self._divide(high[0], low[1])
 
     def _worth(self, grades: Floats, relevant_from: float) -> Floats:

@@ -123,6 +123,7 @@ def _slice(
         difficulty=difficulty,
         winner=_winner(board, leader),
         best=board.best,
+        settled=board.settled,
         systems=board.systems,
     )
 

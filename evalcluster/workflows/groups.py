@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from evalcluster.errors import SetupError, suggest
+
 MOST_VALUES = 20
 MOST_NUMBERS = 12  # a sweep from 0 to 1 in tenths fits
 NONE, OTHERS = "(none)", "(others)"
+HOW_TO_ADD = "Under [systems.NAME], write such as attributes = { dimensions = 256 }."
 
 
 def spelled(value: Any) -> str:
@@ -60,3 +63,13 @@ def _quarters(rising: list[str], counts: list[int]) -> dict[str, str]:
         ends = dict.fromkeys((texts[0], texts[-1]))
         labels |= dict.fromkeys(texts, " to ".join(f"{float(end):.6g}" for end in ends))
     return labels
+
+
+def attribute_values(attributes: Mapping[str, Mapping[str, Any]], key: str) -> dict[str, Any]:
+    """By system, for those that have the attribute."""
+    values = {system: own[key] for system, own in attributes.items() if key in own}
+    if not values:
+        known = sorted({key for own in attributes.values() for key in own})
+        remedy = suggest(key, known) if known else HOW_TO_ADD
+        raise SetupError(f"No system has the attribute {key}. {remedy}")
+    return values
