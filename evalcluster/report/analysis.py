@@ -20,6 +20,7 @@ from evalcluster.results.analysis import (
     Score,
     Shortfall,
 )
+from evalcluster.stats.bootstrap import FEWEST_QUERIES
 
 _EXCERPT = 160
 
@@ -73,7 +74,7 @@ def _by_tag(result: ByTag, out: Terminal) -> None:
                 each.value,
                 each.difficulty,
                 each.winner,
-                examples(each.best),
+                examples(each.best) if each.queries >= FEWEST_QUERIES else "too few queries",
                 f"{'(small) ' * each.small}{each.queries:,}",
                 score_text(each.score),
                 score_text(each.against_rest, "+"),
@@ -142,8 +143,8 @@ def _versus(result: HeadToHead, out: Terminal) -> None:
     for query in result.differing:
         _rankings(out, result, query)
     out.say()
-    cut = ["Texts are cut short here; --json has them whole."] * bool(result.differing)
-    _legend(out, result, *cut)
+    has_text = any(each.text for query in result.differing for each in query.documents)
+    _legend(out, result, *["Texts are cut short here; --json has them whole."] * has_text)
 
 
 def _verdict(result: HeadToHead) -> str:
@@ -242,9 +243,9 @@ def _contributions(out: Terminal, kind: str, contributions: Sequence[Contributio
         ]
         for each in contributions
     ]
-    header = ["Pairs", "Unique", "Unique relevant", "Score", "Left out", "Rank", "Left out"]
+    header = ["Pairs", "Unique", "Unique relevant", "Score", "Score left out", "Rank"]
     out.say()
-    out.table([kind, *header, "Swaps"], rows)
+    out.table([kind, *header, "Rank left out", "Swaps"], rows)
     for each in contributions:
         if each.new_leader:
             out.say(f"Without {each.name}, {each.new_leader} moves to the top of the rest.", "bold")

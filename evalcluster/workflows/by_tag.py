@@ -26,7 +26,10 @@ def by_tag(
     for tag in tags:
         if tag not in pool.tags:
             raise SetupError(f"The queries have no tag {tag}. {_remedy(tag, pool)}")
-    groups = {tag: grouped(pool.queries, pool.tags[tag]) for tag in tags or sorted(pool.tags)}
+    groups = {
+        tag: grouped(pool.queries, pool.tags[tag], FEWEST_QUERIES)
+        for tag in tags or sorted(pool.tags)
+    }
     notes = []
     if not tags:
         useless = [tag for tag, own in groups.items() if len(own) == 1 or _is_free_text(own)]

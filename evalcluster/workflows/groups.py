@@ -27,10 +27,13 @@ def number(text: str) -> float | None:
         return None
 
 
-def grouped(names: Sequence[str], values: Mapping[str, Any]) -> dict[str, list[int]]:
+def grouped(
+    names: Sequence[str], values: Mapping[str, Any], fewest: int = 1
+) -> dict[str, list[int]]:
     """Positions in `names` by value, in order of value.
 
-    Many numbers are cut into quarters, and the rarest of many words go together.
+    Numbers are cut into quarters if they are many, or if most have under `fewest` names. The rarest
+    of many words go together.
     """
     given = {
         place: spelled(values[name])
@@ -47,8 +50,9 @@ def grouped(names: Sequence[str], values: Mapping[str, Any]) -> dict[str, list[i
     else:
         rising = sorted(numbers, key=lambda text: (numbers[text], text))
         labels = {text: text for text in rising}
-        if len(rising) > MOST_NUMBERS:
-            labels = _quarters(rising, [counts[text] for text in rising])
+        sizes = [counts[text] for text in rising]
+        if len(sizes) > MOST_NUMBERS or (len(sizes) > 4 and np.median(sizes) < fewest):
+            labels = _quarters(rising, sizes)
     groups: dict[str, list[int]] = {label: [] for label in (*labels.values(), OTHERS, NONE)}
     for place in range(len(names)):
         groups[labels.get(given[place], OTHERS) if place in given else NONE].append(place)
