@@ -87,22 +87,22 @@ class Workspace:
         return {name: system.attributes for name, system in self.settings.systems.items()}
 
     @cached_property
-    def _queries(self) -> pl.DataFrame | None:
+    def queries(self) -> pl.DataFrame | None:
         return read_queries(self.locate(self.settings.queries)) if self.settings.queries else None
 
     @cached_property
     def pool(self) -> Pool:
         """By ids alone, which is all that a `labels` judge needs."""
         settings = self.settings
-        ids = None if self._queries is None else self._queries["id"].to_list()
+        ids = None if self.queries is None else self.queries["id"].to_list()
         source = self.locate(settings.queries or "")
         pool = build_pool(self.runs, ids, source, settings.pool_depth, settings.cutoffs)
         return replace(pool, tags=read_tags(source) if settings.queries else {})
 
     @cached_property
     def texts(self) -> Texts:
-        if self._queries is None or self.settings.corpus is None:
-            key = "queries" if self._queries is None else "corpus"
+        if self.queries is None or self.settings.corpus is None:
+            key = "queries" if self.queries is None else "corpus"
             raise self._error(f'needs {key} = "FILE": a model judges text, not ids.')
         pool, corpus = self.pool, self.locate(self.settings.corpus)
         wanted = set(pool.pairs["doc_id"].unique())
@@ -115,10 +115,10 @@ class Workspace:
                 f"Was {examples(pool.systems_with(absent))} made from another corpus?"
             )
         pairs = pool.pairs
-        for side, texts in (("query", self._queries), ("doc", documents)):
+        for side, texts in (("query", self.queries), ("doc", documents)):
             hashes = texts.select(**{f"{side}_id": "id", f"{side}_hash": "hash"})
             pairs = pairs.join(hashes, on=f"{side}_id", maintain_order="left")
-        distinct = (texts.drop("id").unique("hash") for texts in (self._queries, documents))
+        distinct = (texts.drop("id").unique("hash") for texts in (self.queries, documents))
         return Texts(replace(pool, pairs=pairs), *distinct)
 
     def documents(self, wanted: set[str]) -> pl.DataFrame:
