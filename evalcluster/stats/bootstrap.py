@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evalcluster.stats.rankings import Floats, Ints
 
@@ -25,9 +26,8 @@ def resampled_means(scores: Sequence[Floats], seed: int) -> list[Floats]:
     means = np.empty((len(stacked), DRAWS))
     for start in range(0, DRAWS, step):
         count = min(step, DRAWS - start)
-        picks = (
-            random.integers(queries, size=(count, queries)) + queries * np.arange(count)[:, None]
-        )
+        picks = random.integers(queries, size=(count, queries))
+        picks += queries * np.arange(count)[:, None]
         times = np.bincount(picks.ravel(), minlength=count * queries).reshape(count, queries)
         means[:, start : start + count] = stacked @ (times.T / queries)
     return np.split(means, np.cumsum([len(matrix) for matrix in scores])[:-1])
@@ -35,7 +35,26 @@ def resampled_means(scores: Sequence[Floats], seed: int) -> list[Floats]:
 
 def intervals(low: Floats, high: Floats) -> Floats:
     """The 95% percentile interval of each row: systems × 2."""
-    return np.stack([np.quantile(low, _TAILS[0], axis=1), np.quantile(high, _TAILS[1], axis=1)], 1)
+    rising = np.sort(low)  # quicker than the selection in np.quantile
+    return np.stack(
+        [
+            _quantile(rising, _TAILS[0]),
+            _quantile(rising if high is low else np.sort(high), _TAILS[1]),
+        ],
+        1,
+    )
+
+
+def _quantile(rising: Floats, share: float) -> Floats:
+    below, between = divmod((rising.shape[1] - 1) * share, 1)
+    ends: Floats = np.quantile(rising[:, int(below) : int(below) + 2], between, axis=1)
+    return ends
+
+
+def _count(flags: NDArray[np.bool]) -> Ints:
+    """In each row."""
+    counts: Ints = np.bitwise_count(np.packbits(flags, axis=1)).sum(axis=1)
+    return counts
 
 
 @dataclass(frozen=True)
@@ -50,13 +69,14 @@ def standings(low: Floats, high: Floats, drawn_low: Floats, drawn_high: Floats) 
     """`low` and `high` are systems × queries; the others are their resampled means."""
     count = len(low)
     most, ranks = np.empty((count, count)), np.empty((count, 2), np.int64)
-    surely_above = np.zeros((count, DRAWS), np.int32)
+    small = np.min_scalar_type(count + 1)
+    surely_above = np.zeros((count, DRAWS), small)
     for a in range(count):
         above = drawn_high > drawn_low[a] + EQUAL_WITHIN
         not_below = drawn_high >= drawn_low[a] - EQUAL_WITHIN
         above[a], not_below[a] = False, True
-        most[a] = (above.sum(axis=1) + not_below.sum(axis=1)) / (2 * DRAWS)
-        ranks[a, 1] = np.quantile(not_below.sum(axis=0), _TAILS[1], method="higher")
+        most[a] = (_count(above) + _count(not_below)) / (2 * DRAWS)
+        ranks[a, 1] = np.quantile(not_below.sum(axis=0, dtype=small), _TAILS[1], method="higher")
         surely_above += ~not_below
     ranks[:, 0] = 1 + np.quantile(surely_above, _TAILS[0], axis=1, method="lower")
     if low.shape[1] < FEWEST_QUERIES:

@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from evalcluster.stats.rankings import Floats, Ints, Rankings, places
+from evalcluster.stats.rankings import Floats, Ints, Rankings, places, starts
 
 Fraction = tuple[Floats, Floats | float]
 
@@ -26,7 +26,7 @@ class Measure:
 
 
 def _hits(top: Rankings, worth: Floats) -> Ints:
-    return np.flatnonzero((worth > 0)[top.pair])
+    return np.flatnonzero((worth > 0).take(top.pair))
 
 
 def _found(top: Rankings, worth: Floats) -> Floats:
@@ -40,7 +40,7 @@ def _precisions(top: Rankings, worth: Floats) -> Floats:
 
 def _reciprocal_rank(top: Rankings, worth: Floats) -> Floats:
     hits = _hits(top, worth)
-    first = hits[places(top.list[hits]) == 1]
+    first = hits[starts(top.list[hits])]
     return top.total(1 / top.rank[first], first)
 
 
@@ -51,10 +51,13 @@ def _dcg(top: Rankings, worth: Floats) -> Floats:
 
 def _ideal_dcg(top: Rankings, worth: Floats, cutoff: int | None) -> Floats:
     gaining = np.flatnonzero(worth > 0)
-    best_first = gaining[np.lexsort((-worth[gaining], top.pair_query[gaining]))]
-    query = top.pair_query[best_first]
-    ideal = Rankings(1, top.queries, query, places(query), best_first, top.pair_query)
-    return _dcg(ideal.top(cutoff), worth)
+    gains = worth[gaining]
+    levels = np.unique(gains)
+    # Sorting one whole number for the query and the gain is several times faster than sorting both.
+    keys = top.pair_query[gaining] * np.int64(len(levels)) + np.searchsorted(levels, gains)
+    query, level = np.divmod(np.sort(keys)[::-1], len(levels))
+    ideal = Rankings(1, top.queries, query, places(query), level, top.pair_query)
+    return _dcg(ideal.top(cutoff), levels)
 
 
 MEASURES = {

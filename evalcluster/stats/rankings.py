@@ -1,6 +1,6 @@
 """Every system's ranked results, as flat arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,19 +22,21 @@ class Rankings:
     rank: Ints  # from 1
     pair: Ints  # index into the grades
     pair_query: Ints  # for each pair, its query
+    # Metrics share cut-offs, and each cut is a pass over every result.
+    _tops: dict[int, "Rankings | None"] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def top(self, cutoff: int | None) -> "Rankings":
-        if cutoff is None or cutoff >= self.rank.max(initial=0):
+        if cutoff is None:
             return self
+        if cutoff not in self._tops:
+            self._tops[cutoff] = self._cut(cutoff) if cutoff < self.rank.max(initial=0) else None
+        return self._tops[cutoff] or self
+
+    def _cut(self, cutoff: int) -> "Rankings":
         kept = np.flatnonzero(self.rank <= cutoff)
-        return Rankings(
-            self.systems,
-            self.queries,
-            self.list[kept],
-            self.rank[kept],
-            self.pair[kept],
-            self.pair_query,
-        )
+        return replace(self, list=self.list[kept], rank=self.rank[kept], pair=self.pair[kept])
 
     def total(self, values: Floats | None = None, where: Ints | None = None) -> Floats:
         """Sums over each list, as systems × queries; `where` picks the results that count."""
@@ -47,8 +49,14 @@ class Rankings:
         return np.bincount(self.pair_query, values, self.queries).astype(np.float64)
 
 
+def starts(groups: Ints) -> Ints:
+    """Where each stretch of equal values begins."""
+    is_start = np.ones(len(groups), bool)
+    is_start[1:] = groups[1:] != groups[:-1]
+    return np.flatnonzero(is_start)
+
+
 def places(groups: Ints) -> Ints:
     """1, 2, 3, ... within each stretch of equal values."""
-    index = np.arange(len(groups))
-    starts = np.diff(groups, prepend=-1) != 0
-    return index - np.maximum.accumulate(index * starts) + 1
+    first = starts(groups)
+    return np.arange(1, len(groups) + 1) - np.repeat(first, np.diff(first, append=len(groups)))
