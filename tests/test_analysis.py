@@ -198,6 +198,13 @@ def test_missing_grades_give_ranges_that_hold_the_truth(tagged):
     assert " to " in tagged.cli("health").out
 
 
+def test_labels_need_no_corpus_for_a_head_to_head(described):
+    del described.settings["corpus"]
+    (query,) = described.save().study.versus("bm25", "h64-0.5", queries="q004").differing
+    assert query.query == described.queries["q004"]
+    assert [(each.grade, each.text) for each in query.documents[:2]] == [(2, None)] * 2
+
+
 def test_the_queries_that_differ_most_come_with_texts_even_from_the_store(make, simulator):
     folder = make()
     folder.run()
@@ -299,6 +306,7 @@ def test_results_become_frames_and_notebook_tables_in_which_text_stays_text(make
     assert run.to_polars("summary")["pool.judged"].item() == len(folder.pairs)
     assert hostile[0].to_polars("slices.systems").columns[:3] == ["tag", "value", "name"]
     assert hostile[2].to_polars("differing.documents").height == 5 * 10
+    assert run.to_polars("failures")["doc_id"].is_empty()
     with pytest.raises(SetupError, match="Did you mean systems"):
         run.to_polars("system")
 

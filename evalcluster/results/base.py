@@ -42,9 +42,7 @@ class Result:
         table = table or next(name for name in (*self.main_tables, *found) if name in found)
         if table not in found:
             raise SetupError(f"This result has no table {table}. {suggest(table, found)}")
-        rows = found[table]
-        names = dict.fromkeys(name for row in rows for name in row)
-        return pl.DataFrame({name: [row.get(name) for row in rows] for name in names}, strict=False)
+        return pl.DataFrame(found[table].columns(), strict=False)
 
     def to_arrow(self, table: str | None = None) -> "pa.Table":
         return self.to_polars(table).to_arrow()

@@ -84,6 +84,8 @@ def health(
     barren = rankings.per_query(relevant.astype(np.float64)) == 0
     waiting = rankings.per_query(ungraded.astype(np.float64)) > 0
     notes = []
+    if len(pool.queries) < bootstrap.FEWEST_QUERIES:
+        notes.append(f"With under {bootstrap.FEWEST_QUERIES} queries, all systems count as tied.")
     if ungraded.any():
         notes.append(
             f"With {counted(int(ungraded.sum()), 'pair')} ungraded, ranks and swaps go by the "

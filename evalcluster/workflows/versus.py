@@ -148,6 +148,10 @@ def _texts(book: Gradebook, pool: Pool, pairs: pl.DataFrame) -> pl.DataFrame:
             stored = copy(book.study)  # the study itself must not be left with these texts alone
             stored.read_from_store(pool, pairs)
             texts = stored.texts
-    if texts is None:
-        return pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
-    return texts.beside(texts.pool.pairs.join(pairs, on=IDS, how="semi")).select(columns)
+    if texts is not None:
+        return texts.beside(texts.pool.pairs.join(pairs, on=IDS, how="semi")).select(columns)
+    blank = pl.lit(None, pl.String)
+    bare = pairs.select(*IDS, title=blank, text=blank)
+    if book.is_labels and (queries := book.study.queries) is not None:
+        return bare.join(queries.select(query_id="id", query="text"), on="query_id")
+    return bare.with_columns(query=blank)
