@@ -61,13 +61,24 @@ def kill_tree(process):
     process.wait()
 
 
+def tool(name):
+    return shutil.which(name, path=_SEARCH)
+
+
+def hiding(folder):
+    """A prefix for a command that must find `folder` empty, where the system allows that."""
+    prefix = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', folder]
+    allowed = tool("unshare") and subprocess.run([*prefix, "true"], capture_output=True)
+    return prefix if allowed and allowed.returncode == 0 else []
+
+
 class S3Server:
     """MinIO or SeaweedFS, whichever is installed. It can be killed and started again."""
 
     @staticmethod
     def program():
         names = os.environ.get("EVALCLUSTER_TEST_S3", "minio weed").split()
-        return next(filter(None, (shutil.which(name, path=_SEARCH) for name in names)), None)
+        return next(filter(None, map(tool, names)), None)
 
     def __init__(self, folder):
         self._folder, self._ports = folder, free_ports(8)
@@ -135,9 +146,10 @@ class S3Server:
 
 
 class RayCluster:
-    def __init__(self, stack, folder, environment):
-        self._stack, self._folder = stack, folder
-        self.port, closed = free_ports(2)
+    def __init__(self, stack, folder, environment, prefix):
+        self._stack, self._folder, self._prefix = stack, folder, prefix
+        self.port, closed, self._dashboard_port = free_ports(3)
+        self.url = f"http://127.0.0.1:{self._dashboard_port}"
         self.address = f"127.0.0.1:{self.port}"
         # What a client needs as well.
         self.environment = {
@@ -146,28 +158,29 @@ class RayCluster:
         }
         # A closed port as the proxy keeps Ray from asking cloud metadata servers.
         walled = {"http_proxy": f"http://127.0.0.1:{closed}", "no_proxy": "127.0.0.1,localhost"}
-        self._node_environment = os.environ | QUIET | walled | environment | self.environment
+        path = {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+        inherited = os.environ | QUIET | walled | path
+        self._node_environment = inherited | environment | self.environment
 
-    def start_head(self, *options):
+    def start_head(self, *options, takes_jobs=False):
         command = ["-m", "ray.scripts.scripts", "start", "--head", "--block", *options]
-        command += [
-            f"--port={self.port}",
-            f"--temp-dir={self._folder}",
-            "--include-dashboard=false",
-        ]
+        command += [f"--port={self.port}", f"--temp-dir={self._folder}"]
+        command += [f"--include-dashboard={takes_jobs}", f"--dashboard-port={self._dashboard_port}"]
         command += ["--object-store-memory=100000000", "--dashboard-agent-listen-port=0"]
         self.head = self._start(*command, "--min-worker-port=0", "--max-worker-port=0")
 
-    def add_node(self):
+    def add_node(self, **environment):
         # `ray start` refuses a second node while Ray is held to loopback.
-        return self._start("-c", _NODE, self.address)
+        return self._start("-c", _NODE, self.address, **environment)
 
-    def _start(self, *arguments):
-        log = Path(self._folder) / f"{secrets.token_hex(4)}.log"
+    def _start(self, *arguments, **environment):
+        home = Path(tempfile.mkdtemp(dir=self._folder))
+        log = home / "log"
         with log.open("w") as output:
             node = subprocess.Popen(
-                [sys.executable, "-u", *arguments],
-                env=self._node_environment,
+                [*self._prefix, sys.executable, "-u", *arguments],
+                env=self._node_environment | environment,
+                cwd=home,
                 stdout=output,
                 stderr=output,
             )
@@ -178,12 +191,12 @@ class RayCluster:
 
 
 @contextmanager
-def ray_cluster(environment, *options):
-    """A cluster of one node, whose workers have `environment`."""
+def ray_cluster(environment, *options, takes_jobs=False, prefix=()):
+    """A cluster of one node, whose workers have `environment`. `prefix` starts each node."""
     # Not pytest's folder: Ray's socket paths must be short.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, ExitStack() as stack:
-        cluster = RayCluster(stack, folder, environment)
-        cluster.start_head(*options)
+        cluster = RayCluster(stack, folder, environment, prefix)
+        cluster.start_head(*options, takes_jobs=takes_jobs)
         yield cluster
 
 

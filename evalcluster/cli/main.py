@@ -2,10 +2,9 @@ import io
 import json
 import signal
 import sys
-from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from evalcluster.cli.commands import build_parser
 from evalcluster.cli.parser import Call
@@ -13,21 +12,57 @@ from evalcluster.errors import SetupError
 from evalcluster.report.text import inert, silence
 from evalcluster.results import BAD_INPUT, INCOMPLETE, Result
 
+if TYPE_CHECKING:
+    from evalcluster.report.terminal import Terminal
+
+FAILURES = (SetupError, OSError, KeyboardInterrupt)
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else list(argv)
-    wants_json = "--json" in words
+    as_json = "--json" in words
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that are not UTF-8
+    try:
+        arguments = build_parser().parse_args(words or ["--help"])
+    except FAILURES as error:
+        return _fail(error, as_json)
+    return respond(lambda terminal: arguments.answer(Call(arguments, terminal)), as_json)
+
+
+def respond(verb: Callable[["Terminal"], Result], as_json: bool = False) -> int:
+    """Calls a verb as a command would: prints its result or its error, and gives the exit status.
+
+    The verb is handed the terminal for its `progress`.
+    """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return _answer(build_parser().parse_args(words or ["--help"]))
-    except (SetupError, OSError) as error:
-        status, key, message = BAD_INPUT, "error", str(error)
-    except KeyboardInterrupt:
-        status, key, message = INCOMPLETE, "incomplete", "Interrupted. It is safe to run again."
+        from evalcluster.report.show import show
+        from evalcluster.report.terminal import Terminal
+
+        terminal = Terminal(sys.stderr if as_json else sys.stdout)
+        with redirect_stdout(sys.stderr):  # whatever libraries print must not spoil the JSON
+            result = verb(terminal)
+        if as_json:
+            _print(json.dumps(result.to_dict(), indent=2), sys.stdout)
+        else:
+            show(terminal, result)
+    except FAILURES as error:
+        return _fail(error, as_json)
+    return result.exit_status
+
+
+def explained(error: BaseException) -> tuple[int, str, str]:
+    """The exit status, the key in the JSON, and the message."""
+    if isinstance(error, KeyboardInterrupt):
+        return INCOMPLETE, "incomplete", "Interrupted. It is safe to run again."
+    return BAD_INPUT, "error", str(error)
+
+
+def _fail(error: BaseException, as_json: bool) -> int:
+    status, key, message = explained(error)
     _print(inert(f"{key.capitalize()}: {message}"), sys.stderr)
-    if wants_json:
+    if as_json:
         _print(json.dumps({key: message}), sys.stdout)
     return status
 
@@ -37,17 +72,3 @@ def _print(text: str, file: TextIO) -> None:
         print(text, file=file, flush=True)
     except BrokenPipeError:
         silence(file)
-
-
-def _answer(arguments: Namespace) -> int:
-    from evalcluster.report.show import show
-    from evalcluster.report.terminal import Terminal
-
-    terminal = Terminal(sys.stderr if arguments.json else sys.stdout)
-    with redirect_stdout(sys.stderr):  # whatever libraries print must not spoil the JSON
-        result: Result = arguments.answer(Call(arguments, terminal))
-    if arguments.json:
-        _print(json.dumps(result.to_dict(), indent=2), sys.stdout)
-    else:
-        show(terminal, result)
-    return result.exit_status

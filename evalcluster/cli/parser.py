@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from evalcluster.api import Study
+from evalcluster.api.clusters import Campaign
 from evalcluster.api.options import Paying
 from evalcluster.errors import SetupError
 from evalcluster.results import Result
@@ -27,10 +28,13 @@ class Call:
 
     args: argparse.Namespace
     terminal: "Terminal"
+    # On a cluster, they come out of what was staged.
+    open_study: type[Study] = Study
+    open_campaign: type[Campaign] = Campaign
 
     @property
     def study(self) -> Study:
-        return Study(self.args.study or ".")
+        return self.open_study(self.args.study or ".")
 
     @property
     def judge(self) -> str | None:
@@ -48,7 +52,7 @@ class Call:
         return given
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, **options)
 
@@ -64,8 +68,8 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _common() -> _Parser:
-    parser = _Parser(add_help=False)
+def _common() -> Parser:
+    parser = Parser(add_help=False)
     add = parser.add_argument_group("common options").add_argument
     add("--study", metavar="FILE", help="the study file (default: evalcluster.toml)")
     add("--judge", metavar="NAME", action="append", help="one of its judges; run takes several")
@@ -111,7 +115,7 @@ def pays(add: AddArgument) -> None:
 
 
 def top_parser() -> argparse.ArgumentParser:
-    parser = _Parser(
+    parser = Parser(
         prog="evalcluster",
         description="Find the best retrieval system with pooled LLM judgments.",
         epilog=_EXIT,

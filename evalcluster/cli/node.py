@@ -1,0 +1,76 @@
+"""What `submit` starts on the head node: python -m evalcluster.cli.node EDITION JOB STORE.
+
+Editions that differ must still agree on these arguments, and on the log's last word.
+"""
+
+import signal
+import sys
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from evalcluster.api import Study
+from evalcluster.api.clusters import Campaign
+from evalcluster.cli.commands import build_parser
+from evalcluster.cli.main import FAILURES, explained
+from evalcluster.cli.parser import Call
+from evalcluster.cluster.nodes import require_edition, require_shared
+from evalcluster.cluster.ray_session import ray_session
+from evalcluster.errors import SetupError
+from evalcluster.folders import is_s3
+from evalcluster.report.show import show
+from evalcluster.report.terminal import Terminal
+from evalcluster.results import Result
+from evalcluster.store import staged
+from evalcluster.store.store import Store
+from evalcluster.study.campaign import CampaignSettings
+from evalcluster.workflows.staging import StagedWorkspace, unpack
+from evalcluster.workflows.submit import last_word
+from evalcluster.workflows.workspace import Workspace
+
+
+def main(edition: str, job: str, store: str) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    terminal = Terminal(sys.stdout)
+    try:
+        with TemporaryDirectory(prefix="evalcluster-") as folder:
+            result = _answer(_bundle(edition, job, store), Path(folder), terminal)
+        show(terminal, replace(result, incomplete=None))  # whoever follows the log says that
+        status, answer = result.exit_status, result.to_dict()
+    except FAILURES as error:
+        status, key, message = explained(error)
+        answer = {key: message}
+    print(last_word(job, status, answer), flush=True)
+    return status
+
+
+def _bundle(edition: str, job: str, store: str) -> bytes:
+    try:
+        require_edition(edition)
+    except SetupError as error:
+        raise SetupError(f"The head node cannot work. {error}") from None
+    if not is_s3(store):
+        with ray_session("auto"):
+            require_shared(store)
+    return staged.take(Store(store), job)
+
+
+def _answer(bundle: bytes, folder: Path, terminal: Terminal) -> Result:
+    orders, files = unpack(bundle, folder)
+
+    class StagedStudy(Study):
+        def _open(self) -> Workspace:
+            return StagedWorkspace(files[0])
+
+    class StagedCampaign(Campaign):
+        def _open(self) -> tuple[CampaignSettings, list[Workspace]]:
+            return CampaignSettings(**orders["campaign"]), [*map(StagedWorkspace, files)]
+
+    arguments = build_parser().parse_args([*orders["words"], "--ray", "auto"])
+    arguments.study = files[0]
+    result: Result = arguments.answer(Call(arguments, terminal, StagedStudy, StagedCampaign))
+    return result
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
