@@ -110,6 +110,8 @@ class Run(Comparison, Plan):
 
 @dataclass(frozen=True, kw_only=True)
 class Export(Coverage):
+    main_tables = ("summary",)
+
     output: str
     format: str
     rows: int
@@ -124,3 +126,4 @@ class NewStudy(Result):
 class Demo(Run):
     study: str
     first: Run  # before the last system was added
+    report: str | None = None  # the HTML page; None if the demo was cut short

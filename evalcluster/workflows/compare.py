@@ -1,21 +1,34 @@
 """The leaderboard from the grades at hand."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from evalcluster.pool import Pool
 from evalcluster.results import Comparison, combined
+from evalcluster.stats.metrics import Metric
 from evalcluster.workflows.gradebook import Gradebook
-from evalcluster.workflows.leaderboard import define, leaderboard
+from evalcluster.workflows.leaderboard import Bounds, define, leaderboard
 
 
 def compare(
     book: Gradebook, pool: Pool, seed: int, job: str | None = None, command: str = "run"
 ) -> Comparison:
     """`job` is the one that this command ran, whose grades count as judged rather than reused."""
-    judge = book.judge
     standing = book.standing(pool.pairs)
-    bounds = book.bounds(pool, standing)
-    definitions = define(list(bounds), judge.relevant_from, pooled=True)
+    return comparison(book, pool, standing, book.bounds(pool, standing), seed, job, command)
+
+
+def comparison(
+    book: Gradebook,
+    pool: Pool,
+    standing: pl.DataFrame,
+    bounds: Mapping[Metric, Bounds],
+    seed: int,
+    job: str | None = None,
+    command: str = "run",
+) -> Comparison:
+    definitions = define(list(bounds), book.judge.relevant_from, pooled=True)
     attributes, prefer = book.study.attributes, book.study.settings.prefer
     board = leaderboard(pool, bounds, definitions, seed, attributes, prefer=prefer)
     coverage = book.coverage(standing, pl.col("runs") > 0, job)

@@ -1,6 +1,7 @@
 """A leaderboard as another judge would give it, from that judge's grades on a sample of queries."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -52,10 +53,24 @@ def corrected(
     queries: Sequence[str],
     command: str,
 ) -> tuple[Correction, dict[str, Interval]]:
+    """Buys the sample's grades, and is otherwise `estimated`."""
+    spending.buy({other: pool.narrowed(queries=queries).pairs})
+    spending.raise_errors()
+    result, leads = estimated(known, other, pool, queries, command)
+    paid = replace(
+        result,
+        notes=result.notes + spending.estimates[other].notes,
+        incomplete=spending.tallies[other].explain(result.incomplete),
+        **spending.totals(),
+    )
+    return paid, leads
+
+
+def estimated(
+    known: Gradebook, other: Gradebook, pool: Pool, queries: Sequence[str], command: str
+) -> tuple[Correction, dict[str, Interval]]:
     """Also returns how far each system may be ahead of the first judge's own leader."""
     part, everything = pool.narrowed(queries=queries), len(pool.queries)
-    spending.buy({other: part.pairs})
-    spending.raise_errors()
     pool = pool.narrowed(queries=pool.answered)
     share = len(pool.queries) / everything  # the other queries are known to score 0
     standing, sample = other.standing(part.pairs), np.searchsorted(pool.queries, part.queries)
@@ -102,7 +117,7 @@ def corrected(
     best = [s.name for s in systems if too_few or s.difference_interval[1] >= -EQUAL_WITHIN]
     slack = np.ptp(figures[str(deciding)][:, :2], axis=1).max()
     lacking = other.unfinished(standing, len(best) == 1 or slack < _NEGLIGIBLE, command)
-    notes = pool.notes + spending.estimates[other].notes
+    notes = list(pool.notes)
     if other.is_labels and not other.labelled_queries.issuperset(pool.queries):
         notes.append(
             f"{other.judge.name} has labels for only some queries. The estimates hold if those "
@@ -120,8 +135,10 @@ def corrected(
         sample=list(part.queries),
         unfinished=unfinished,
         notes=notes,
-        incomplete=spending.tallies[other].explain(lacking and f"{named} {lacking}"),
-        **spending.totals(),
+        incomplete=lacking and f"{named} {lacking}",
+        calls=0,
+        estimate_usd=0.0,
+        cost_usd=0.0,
     )
     leads = zip(pool.systems, ahead_of_old[:, 2:].tolist(), strict=True)
     return result, {name: (low, high) for name, (low, high) in leads}

@@ -6,7 +6,6 @@ from typing import Any
 import polars as pl
 
 from evalcluster.errors import SetupError, counted
-from evalcluster.inputs.labels import read_labels
 from evalcluster.inputs.sheet import is_sheet
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.labels import look_up
@@ -43,7 +42,7 @@ class Gradebook:
     @cached_property
     def _labels(self) -> tuple[str, pl.DataFrame]:
         location = self.study.locate(self.judge.settings.path or "")
-        return location, read_labels(location)
+        return location, self.study.labels(location)
 
     @cached_property
     def labelled_queries(self) -> set[str]:
@@ -113,7 +112,7 @@ class Gradebook:
         """Why the result is incomplete, if it is, and the remedy."""
         ungraded = standing.filter(_UNGRADED)
         lack = f"{counted(ungraded.height, 'pair has', 'pairs have')} no grade"
-        if is_sheet(self.judge.settings.path or "") and ungraded.height:
+        if self.is_labels and ungraded.height and is_sheet(self._labels[0]):
             return (
                 f"{lack}. Fill in the blank cells of {self.judge.settings.path}. Systems added "
                 "since it was written need a new sheet."

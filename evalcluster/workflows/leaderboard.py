@@ -13,6 +13,7 @@ from evalcluster.stats.metrics import Metric
 from evalcluster.stats.rankings import Floats
 
 Bounds = tuple[Floats, Floats]
+_HIGHER_IS_BETTER = ("throughput_qps",)
 
 
 def leaderboard(
@@ -89,16 +90,19 @@ def recommend(
     if not tied or not prefer:
         return None, []
 
-    def standing(name: str) -> list[tuple[int, Any]]:
-        values = (attributes.get(name, {}).get(key) for key in prefer)
-        return [(2, 0) if value is None else (isinstance(value, str), value) for value in values]
+    def standing(name: str, key: str) -> tuple[int, Any]:
+        value = attributes.get(name, {}).get(key)
+        if value is None or isinstance(value, str):
+            return 1 + (value is None), value or ""
+        return 0, -value if key in _HIGHER_IS_BETTER else value
 
     notes = [
         f"{key} is not known for {examples(lacking)}, which prefer therefore puts last."
         for key in prefer
         if (lacking := [name for name in tied if key not in attributes.get(name, {})])
     ]
-    return min(tied, key=standing), notes if len(tied) > 1 else []
+    chosen = min(tied, key=lambda name: [standing(name, key) for key in prefer])
+    return chosen, notes if len(tied) > 1 else []
 
 
 def _pair(values: Floats) -> Interval:
