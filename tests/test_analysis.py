@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from evalcluster import SetupError, Study
-from tests.studies import Folder, write_labels
+from tests.studies import Folder, cli, write_labels
+from tests.test_docs import blocks
 
 LABELS = {"provider": "labels", "path": "qrels"}
 HOSTILE = "<script>alert(1)</script>\x1b[31m"
@@ -317,3 +318,51 @@ def test_scores_by_query_in_pandas(described):
     board = Study.score(described.path / "qrels", runs, "P@5", per_query=True)
     means = board.to_pandas("per_query").groupby("name")["P@5"].mean()
     assert means.to_dict() == pytest.approx(scores(board, "P@5"))
+
+
+def test_a_deeper_metric_is_priced_as_the_edited_study_would_be(make, simulator):
+    folder = make(depth=8, metrics=["nDCG@3"])
+    own = scores(folder.run(), "nDCG@3")
+    calls = len(simulator.calls)
+    asked = folder.cli("compare", "-m", "R@8", "-m", "nDCG@3", "--json")
+    assert asked.status == 3 and "add R@8 to the study's metrics" in asked.json["incomplete"]
+    assert {s["name"]: s["scores"]["nDCG@3"] for s in asked.json["systems"]} == own
+    shown = folder.cli("compare", "-m", "R@20").out
+    assert "down to rank 3" in shown and "They would take $" in shown
+    assert "Runs that end before rank 20: s0 (8)" in shown
+    assert folder.study.versus("s0", "s1", metric="R@8").missing.judged_depth == 3
+    assert len(simulator.calls) == calls
+
+    folder.settings["metrics"] = ["R@8"]
+    plan, missing = folder.save().study.plan(), asked.json["missing"]
+    assert (missing["depth"], missing["pairs"]) == (8, plan.pool.pending)
+    assert missing["estimate"]["estimate_usd"] == plan.estimate_usd > 0
+    assert folder.study.compare().missing.estimate.calls == plan.calls
+    truth = scores(folder.run(), "R@8")
+    for system in asked.json["systems"]:
+        low, high = system["ranges"]["R@8"]
+        assert low <= truth[system["name"]] <= high
+
+    # The store now holds more than the first study asks for, which must change nothing.
+    folder.settings["metrics"] = ["nDCG@3"]
+    board = folder.save().study.compare(metrics=["nDCG@3", "R@8"])
+    assert (scores(board, "nDCG@3"), scores(board, "R@8"), board.missing) == (own, truth, None)
+
+
+def test_a_shallower_metric_is_scored_on_the_whole_pool(tagged):
+    asked = tagged.study.compare(metrics="R@2")
+    tagged.settings["metrics"] = ["R@2", "nDCG@5"]
+    assert scores(asked, "R@2") == scores(tagged.save().study.compare(), "R@2")
+
+
+def test_the_examples_in_the_docs(tmp_path, monkeypatch):
+    folder = Labelled(tmp_path / "study", queries=2)
+    (folder.path / "queries.tsv").write_text(*blocks("analysis.md", "tsv"))
+    with folder.file.open("a") as file:
+        file.write(*blocks("analysis.md", "toml"))
+    monkeypatch.chdir(folder.path)
+    for command in "".join(blocks("analysis.md", "sh")).splitlines():
+        assert cli(*command.split()[1:]).status == 0, command
+    exec(*blocks("analysis.md", "python"), names := {})
+    assert names["by_size"]["value"].to_list() == ["256", "1024"]
+    assert names["leaderboard"].height == 3 and names["documents"].num_rows

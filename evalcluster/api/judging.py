@@ -14,11 +14,11 @@ from evalcluster.api.options import (
     spending_on,
 )
 from evalcluster.results import (
-    Comparison,
     Leaderboard,
     Plan,
     Run,
 )
+from evalcluster.results.analysis import PricedComparison
 
 if TYPE_CHECKING:
     from evalcluster.workflows.upkeep import StoreCommands
@@ -44,12 +44,13 @@ class Judging(StudyBase):
         with spending_on(self._open(), **paying) as spending:
             return run(spending, names(judge) or [None], checked(seed))
 
-    def compare(self, *, judge: str | None = None, seed: int = 0) -> Comparison:
-        """The leaderboard from the judgments in the store. Calls no judge."""
-        from evalcluster.workflows.compare import compare
+    def compare(
+        self, *, metrics: str | Sequence[str] | None = None, judge: str | None = None, seed: int = 0
+    ) -> PricedComparison:
+        """The leaderboard from the store, on the study's metrics or on others. Calls no judge."""
+        from evalcluster.workflows.asking import compare_on
 
-        book = self._gradebook(judge)
-        return compare(book, book.pool(), checked(seed))
+        return compare_on(self._open(), judge, names(metrics), checked(seed))
 
     @property
     def store(self) -> "StoreCommands":

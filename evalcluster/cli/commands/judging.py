@@ -10,7 +10,8 @@ def declare(commands: Commands) -> None:
         commands.add("plan", "Show the pool, delta, reuse, cost and time. Spends nothing.", _plan)
     )
     pays(commands.add("run", "Judge the delta, then print the leaderboard.", _run))
-    commands.add("compare", "Print the leaderboard from the store alone.", _compare)
+    add = commands.add("compare", "Print the leaderboard from the store alone.", _compare)
+    add("-m", "--metric", action="append", help="in place of the study's; the first decides")
 
     add = commands.add("score", "Compute metrics from plain files, with no study.", _score)
     add("qrels", metavar="QRELS")
@@ -28,7 +29,7 @@ def _run(call: Call) -> Result:
 
 
 def _compare(call: Call) -> Result:
-    return call.study.compare(judge=call.judge, seed=call.args.seed)
+    return call.study.compare(metrics=call.args.metric, judge=call.judge, seed=call.args.seed)
 
 
 def _score(call: Call) -> Result:
