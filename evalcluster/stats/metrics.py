@@ -53,10 +53,10 @@ class Metric:
     ) -> tuple[Fraction, Fraction]:
         """With missing grades at their least worth, and at their most."""
         top, missing = rankings.top(self.cutoff), np.isnan(grades)
-        worth = self._worth(grades, relevant_from)
+        worth = self.worth(grades, relevant_from)
         least = most = 0.0
         if top_grade is not None and self.measure.worth != "judged" and missing.any():
-            possible = self._worth(np.arange(top_grade + 1.0), relevant_from)
+            possible = self.worth(np.arange(top_grade + 1.0), relevant_from)
             least, most = possible.min(), possible.max()
         low = self.measure.fraction(top, np.where(missing, least, worth), self.cutoff)
         if least == most:
@@ -69,7 +69,7 @@ class Metric:
             return score, score
         return self._divide(low[0], high[1]), self._divide(high[0], low[1])
 
-    def _worth(self, grades: Floats, relevant_from: float) -> Floats:
+    def worth(self, grades: Floats, relevant_from: float) -> Floats:
         if self.measure.worth == "judged":
             return (grades >= 0).astype(np.float64)  # trec_eval marks unjudged pairs below 0
         if self.measure.worth == "relevant":
