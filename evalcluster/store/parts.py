@@ -7,9 +7,9 @@ from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from evalcluster.errors import StoreError
@@ -84,10 +84,16 @@ class PartReader:
 
     def new_rows(self, where: tuple[str, Collection[str]] | None = None) -> pl.DataFrame:
         """`where` is a column and its wanted values; other rows are dropped part by part."""
-        keep = where and pc.field(where[0]).isin(pa.array(where[1], pa.string()))
+        wanted = pl.Series(list(where[1]) if where else [], dtype=pl.String)
+        # Sorted once: `is_in` would build its set anew for each of thousands of parts.
+        hashes = np.sort(wanted.hash().to_numpy())
 
         def read(entry: Entry) -> pa.Table:
-            return self._read(entry) if keep is None else self._read(entry).filter(keep)
+            table = self._read(entry)
+            if where is None:
+                return table
+            own = pl.Series(table[where[0]]).hash().to_numpy()
+            return table.filter(hashes.searchsorted(own) < hashes.searchsorted(own, "right"))
 
         tables = {"": self._schema.empty_table()}
         entries = self._unseen(tables)
@@ -100,7 +106,8 @@ class PartReader:
             if not any(f"/{MERGED}-" in entry.key for entry in entries):
                 break
         self._seen.update(tables)  # only now: an error above must lose no rows
-        return pl.DataFrame(pa.concat_tables(tables.values())).rechunk()
+        rows = pl.DataFrame(pa.concat_tables(tables.values())).rechunk()
+        return rows.filter(pl.col(where[0]).is_in(wanted.implode())) if where else rows
 
     def _unseen(self, read: dict[str, pa.Table]) -> list[Entry]:
         listed = list_parts(self._folder, self._area)
