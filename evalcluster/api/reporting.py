@@ -1,18 +1,40 @@
 """Showing a study to others."""
 
+import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalcluster.api.base import StudyBase
 from evalcluster.api.judging import Judging
-from evalcluster.api.options import AnyPath, terminal_for
+from evalcluster.api.options import AnyPath, checked, terminal_for
 from evalcluster.results import Demo, Run
+from evalcluster.results.reporting import Report
 
 if TYPE_CHECKING:
     from evalcluster.report.terminal import Terminal
 
 
 class Reporting(StudyBase):
+    def report(
+        self,
+        output: AnyPath | None = None,
+        *,
+        judge: str | None = None,
+        seed: int = 0,
+        text: bool = True,
+        drift: bool = False,
+    ) -> Report:
+        """Writes a page (.html), or the leaderboard alone (.md, .csv). Calls no judge.
+
+        `text=False` leaves out queries, documents and reasoning. With `drift`, the page is only
+        about the judges.
+        """
+        from evalcluster.report.writing import write_report
+
+        target = None if output is None else os.fspath(output)
+        return write_report(self._gradebook(judge), target, checked(seed), text, drift)
+
     @staticmethod
     def demo(
         folder: AnyPath = "evalcluster-demo",
@@ -22,7 +44,7 @@ class Reporting(StudyBase):
         seed: int = 0,
         progress: "bool | Terminal" = True,
     ) -> Demo:
-        """Builds and judges a whole study that needs no key."""
+        """Builds and judges a whole study that needs no key, and writes its report."""
         from evalcluster.demo.story import tell
 
         terminal = terminal_for(progress)
@@ -32,4 +54,8 @@ class Reporting(StudyBase):
                 ray=ray, workers=workers, seed=seed, progress=terminal or False
             )
 
-        return tell(Path(folder), run, terminal)
+        demo = tell(Path(folder), run, terminal)
+        if demo.incomplete:
+            return demo
+        report = Reporting(folder).report(Path(folder, "report.html").absolute(), seed=seed)
+        return replace(demo, report=report.output)

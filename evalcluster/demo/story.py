@@ -40,7 +40,7 @@ _RUN_DEPTH = 50
 
 
 def tell(folder: Path, run: Callable[[Path], Run], terminal: Terminal | None) -> Demo:
-    """No file is overwritten, so a second demo goes on with the first's study."""
+    """No input is overwritten, so a second demo goes on with the first's study."""
     folder = folder.absolute()
     study = folder / FILE_NAME
     is_ours = study.is_file() and study.read_bytes().startswith(_MARK.encode())
@@ -56,7 +56,7 @@ def tell(folder: Path, run: Callable[[Path], Run], terminal: Terminal | None) ->
             terminal.say(text, "bold cyan")
 
     table, corpus = files(__package__).joinpath("queries.tsv").read_text(), documents()
-    queries = dict(line.split("\t") for line in table.splitlines())
+    queries = dict(line.split("\t")[:2] for line in table.splitlines()[1:])
     write(FILE_NAME, _STUDY)
     write("queries.tsv", table)
     write("corpus.jsonl", "".join(json.dumps(document) + "\n" for document in corpus))

@@ -6,6 +6,7 @@ from evalcluster.report import analysis, choosing, clusters, judges, store, stud
 from evalcluster.report.body import body
 from evalcluster.report.terminal import Terminal
 from evalcluster.report.text import dollars
+from evalcluster.results.reporting import Report
 
 
 def show(out: Terminal, result: results.Result) -> None:
@@ -15,6 +16,8 @@ def show(out: Terminal, result: results.Result) -> None:
     _remarks(out, result)
     if isinstance(result, results.Demo):
         out.say(f"\nThe study is {result.study}. Add a run beside the others and run it again.")
+        if result.report:
+            out.say(f"Open its report in a browser: {result.report}", "bold")
 
 
 @body.register
@@ -56,6 +59,9 @@ def _body(result: results.Result, out: Terminal) -> None:
             out.say(f"Removed the text of {documents} from {counted(result.rows, 'row')}.")
         case results.Export():
             out.say(f"Wrote {counted(result.rows, 'judgment')} to {result.output}.")
+        case Report():
+            out.say(f"Wrote {result.output} ({result.bytes / 1000:,.0f} kB).")
+            out.notes([said for said in result.concerns if not said.startswith("Incomplete")])
         case results.Sheet():
             out.say(
                 f"Wrote {result.pairs:,} pairs of {len(result.sample)} queries to {result.output}."

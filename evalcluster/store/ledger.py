@@ -25,8 +25,8 @@ class Ledger:
     def __init__(self, store: Store, checkpoint: str, shelf: str = "") -> None:
         self.store, self.checkpoint, self.shelf = store, checkpoint, shelf
         self._readers = (
-            store.reader("judgments", checkpoint, [*_ROW, "grade"], shelf),
-            store.reader("failures", checkpoint, [*_ROW, "kind", "message"], shelf),
+            store.reader("judgments", checkpoint, [*_ROW, "grade", "cost_usd"], shelf),
+            store.reader("failures", checkpoint, [*_ROW, "kind", "message", "cost_usd"], shelf),
         )
         self.batches = OpenBatches(store, checkpoint, shelf)
         self._read_batches()
@@ -61,6 +61,11 @@ class Ledger:
         recent = pl.col("row").max() >= self._at_first[1]
         rows = self._failures.with_row_index("row").sort("judged_at", "id")
         return rows.group_by(KEY).agg(tried, latest, recent.alias("failed_now"))
+
+    def costs(self) -> pl.DataFrame:
+        """Every row's `id`, pair and `cost_usd`, and whether it `is_grade`. Rows can come twice."""
+        tables = ((self._judgments, True), (self._failures, False))
+        return pl.concat(rows.select("id", *KEY, "cost_usd", is_grade=own) for rows, own in tables)
 
     def spoken_for(self, queries: Collection[str]) -> pl.DataFrame:
         """The pairs of `queries` that are in an open batch, or were tried since this was made."""

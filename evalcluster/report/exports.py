@@ -1,0 +1,64 @@
+"""The leaderboard as Markdown and as CSV."""
+
+import csv
+import io
+
+from evalcluster.errors import counted
+from evalcluster.inputs.sheet import inert_cell
+from evalcluster.report import markdown, wording
+from evalcluster.report.study import score_cell
+from evalcluster.report.text import inert
+from evalcluster.results import Comparison
+
+
+def as_markdown(board: Comparison, prefer: list[str], concerns: list[str]) -> str:
+    rows = [
+        [
+            str(system.group),
+            system.name,
+            *(score_cell(system, metric) for metric in board.metrics),
+            wording.rank(system),
+        ]
+        for system in board.systems
+    ]
+    judge = board.judge + (f" ({board.checkpoint})" if board.checkpoint else "")
+    legend = [
+        f"Judged by {judge} on {counted(board.queries, 'query', 'queries')}, seed {board.seed}.",
+        "Brackets and ranks are 95% intervals, and a group is tied with its leader.",
+        *["'a to b' is the range that missing grades allow."] * wording.has_ranges(board),
+        *board.definitions,
+    ]
+    verdict = wording.verdict(board, prefer)
+    blocks = [
+        f"**{markdown.escaped(verdict.headline)}.** {markdown.escaped(verdict.detail)}",
+        markdown.table(["Group", "System", *board.metrics, "Rank"], rows, left=2),
+        markdown.escaped(" ".join(legend)),
+        "\n".join(f"- {markdown.escaped(said)}" for said in (*concerns, *board.notes)),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def as_csv(board: Comparison) -> bytes:
+    attributes = wording.attribute_names(board)
+    ends = ("", " low", " high", " least", " most")
+    rows: list[list[object]] = [
+        [
+            *("system", "group", "best", "recommended", "rank low", "rank high"),
+            "swap probability",
+            *(metric + end for metric in board.metrics for end in ends),
+            *attributes,
+        ]
+    ]
+    for system in board.systems:
+        row: list[object] = [system.name, system.group, system.name in board.best]
+        row += [system.name == board.recommended, *system.rank_interval, system.swap_probability]
+        for metric in board.metrics:
+            row += [system.scores[metric], *system.intervals[metric]]
+            row += system.ranges.get(metric, (None, None))
+        rows.append([*row, *map(system.attributes.get, attributes)])
+    file = io.StringIO()
+    # Quoted, so that a spreadsheet that splits at semicolons finds no formula within a name.
+    csv.writer(file, quoting=csv.QUOTE_ALL).writerows(
+        [inert_cell(inert(cell)) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return file.getvalue().encode("utf-8-sig")  # the mark tells Excel the encoding

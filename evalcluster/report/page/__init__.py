@@ -1,0 +1,1 @@
+"""The report as one HTML file, which needs nothing else to open."""

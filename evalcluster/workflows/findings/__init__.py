@@ -1,0 +1,1 @@
+"""Everything that a report shows, gathered with no call to a judge."""

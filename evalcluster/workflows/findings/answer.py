@@ -1,0 +1,92 @@
+"""The leaderboard, and all that weakens it."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+from datetime import date
+
+import polars as pl
+
+from evalcluster.errors import counted
+from evalcluster.judges import models
+from evalcluster.pool import Pool
+from evalcluster.results import Comparison
+from evalcluster.stats.metrics import Metric
+from evalcluster.workflows.compare import comparison
+from evalcluster.workflows.findings.history import Series
+from evalcluster.workflows.gradebook import Gradebook
+from evalcluster.workflows.leaderboard import Bounds
+
+_NOTICE_DAYS = 90  # a decision outlasts the month's notice that a drift check gives
+
+
+@dataclass(frozen=True)
+class Answer:
+    book: Gradebook
+    pool: Pool
+    standing: pl.DataFrame
+    metric: Metric  # the deciding one
+    bounds: Bounds  # its least and most, as systems × queries
+    board: Comparison
+
+    @property
+    def order(self) -> list[int]:
+        """The pool's systems, best first."""
+        places = {name: place for place, name in enumerate(self.pool.systems)}
+        return [places[system.name] for system in self.board.systems]
+
+
+def answer(book: Gradebook, seed: int, text: bool) -> Answer:
+    pool = book.pool()
+    if not text:  # after its colon, a note lists ids, and an id can be a query's very words
+        pool = replace(pool, notes=[f"{n.partition(': ')[0].rstrip('.')}." for n in pool.notes])
+    standing = book.standing(pool.pairs)
+    book.require_grades(standing)
+    bounds = book.bounds(pool, standing)
+    board = comparison(book, pool, standing, bounds, seed)
+    return Answer(book, pool, standing, *next(iter(bounds.items())), board)
+
+
+def concerns(found: Answer, history: list[Series]) -> list[str]:
+    book, board = found.book, found.board
+    said = []
+    if board.incomplete:
+        said.append(f"Incomplete: {board.incomplete}")
+    if board.pool.failed and not book.is_labels:
+        # Only the kinds: a failure's message can quote the reply.
+        failed = found.standing.filter(pl.col("grade").is_null(), pl.col("runs") > 0)
+        kinds = failed.group_by("kind").len().sort("kind").rows()
+        said.append(
+            f"{counted(board.pool.failed, 'pair')} failed "
+            f"({', '.join(f'{kind}: {count:,}' for kind, count in kinds)}). "
+            "The scores that they could change show a range."
+        )
+    if book.is_labels and (filled := _filled_in(found)):
+        said.append(
+            f"{filled:,} of {board.pool.pairs:,} pairs ({filled / board.pool.pairs:.1%}) have no "
+            f"label, and count as grade {book.judge.settings.missing}."
+        )
+    ours = (own for own in history if own.identities[0] == book.identity)
+    return said + about_judges(book, [own for own in ours if own.is_itself or own.is_current])
+
+
+def about_judges(book: Gradebook, history: list[Series]) -> list[str]:
+    """The alarms that stand, and this judge's retirement if it is near."""
+    day, said = book.judge.retires, []
+    is_near = day is not None and (day - date.today()).days <= _NOTICE_DAYS
+    for own in history:
+        if check := own.alarmed:
+            alarms = dict(check["alarms"])
+            if is_near and own.identities[0] == book.identity:
+                alarms.pop("retirement", None)  # it is said below, as of today
+            if alarms:
+                other = "itself" if own.is_itself else own.against
+                when = f"Drift alarm on {check['time'][:10]}, {own.of} against {other}:"
+                said.append(" ".join([when, *alarms.values()]))
+    return said + [str(models.retirement(book.judge.pin.snapshot, day))] * is_near
+
+
+def _filled_in(found: Answer) -> int:
+    strict, judge = copy(found.book), found.book.judge
+    strict.use(replace(judge, settings=judge.settings.model_copy(update={"missing": None})))
+    lacking = strict.standing(found.pool.pairs)["grade"].null_count()
+    return lacking - found.standing["grade"].null_count()

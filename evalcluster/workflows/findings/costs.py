@@ -1,0 +1,72 @@
+"""How the pool grew, and what each judge was paid for it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evalcluster.pool import TEXTS
+from evalcluster.store.parts import PartReader
+from evalcluster.store.schema import JUDGMENTS
+from evalcluster.store.store import RESCORES
+from evalcluster.workflows.findings.answer import Answer
+from evalcluster.workflows.gradebook import Gradebook
+
+
+@dataclass(frozen=True)
+class Step:
+    """The study once this system was in it."""
+
+    system: str
+    added: int  # pairs that no earlier system had
+    pool: int
+    retrieved: int
+
+
+@dataclass(frozen=True)
+class Spend:
+    judge: str
+    model: str
+    graded: int
+    judging_usd: float | None  # None when the price was not known
+    rescores_usd: float | None
+
+
+def growth(found: Answer) -> list[Step]:
+    """In the order in which the store first saw each system, and then by name."""
+    pool, snapshots = found.pool, found.book.study.records.snapshots()
+    seen = [name for snapshot in snapshots for name in snapshot["pool"]["systems"]]
+    names = [name for name in dict.fromkeys([*seen, *pool.systems]) if name in pool.systems]
+    turns = np.array([names.index(name) for name in pool.systems])[pool.ranks["system"].to_numpy()]
+    first = np.full(pool.pairs.height, len(names))
+    np.minimum.at(first, pool.ranks["pair"].to_numpy(), turns)
+    added, retrieved = (np.bincount(own, minlength=len(names)) for own in (first, turns))
+    columns = (added.tolist(), added.cumsum().tolist(), retrieved.cumsum().tolist())
+    return [Step(*row) for row in zip(names, *columns, strict=True)]
+
+
+def spend(book: Gradebook, standing: pl.DataFrame) -> Spend:
+    """On these pairs alone, whatever else the store holds."""
+    store, pairs = book.study.store, standing.select(TEXTS)
+    folders = {entry.key.rpartition("/")[0] for entry in store.folder.list(RESCORES)}
+    rescores = [
+        PartReader(store.folder, folder, JUDGMENTS, ["id", *TEXTS, "cost_usd"])
+        .new_rows()
+        .with_columns(is_grade="/judgments/" in folder)
+        for folder in sorted(folders)
+        if folder.endswith(f"/checkpoint={book.identity}")
+    ]
+    return Spend(
+        judge=book.judge.name,
+        model=book.judge.pin.snapshot,
+        graded=standing.filter(~pl.col("repeat"))["grade"].count(),
+        judging_usd=_dollars(book.ledger.costs(), pairs),
+        rescores_usd=_dollars(pl.concat(rescores), pairs) if rescores else 0.0,
+    )
+
+
+def _dollars(rows: pl.DataFrame, pairs: pl.DataFrame) -> float | None:
+    own = rows.join(pairs, on=TEXTS, how="semi")
+    if own.filter("is_grade")["cost_usd"].has_nulls():  # a failure may well have cost nothing
+        return None
+    return float(own["cost_usd"].filter(own["id"].is_first_distinct()).sum())

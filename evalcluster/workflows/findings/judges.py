@@ -1,0 +1,149 @@
+"""The study's judges set side by side, on the grades that they have already given."""
+
+from dataclasses import dataclass, field
+from itertools import combinations, takewhile
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from evalcluster.errors import SetupError
+from evalcluster.pool import IDS
+from evalcluster.results import Correction
+from evalcluster.stats.rankings import Floats
+from evalcluster.workflows.findings.answer import Answer
+from evalcluster.workflows.findings.costs import Spend, spend
+from evalcluster.workflows.findings.history import Series
+from evalcluster.workflows.gradebook import Gradebook
+
+_MOST_PAIRS = 50_000  # for one agreement; more would only move its third decimal
+
+
+@dataclass(frozen=True)
+class Agreement:
+    of: str
+    against: str
+    time: str | None  # of the drift check; None if it is of stored grades
+    pairs: int
+    compared_on: str
+    kappa: float | None
+    rho: float | None  # between leaderboards
+    grades: list[float]
+    confusion: list[list[int]]  # `of` down, `against` across
+
+
+@dataclass
+class Judges:
+    spends: list[Spend] = field(default_factory=list)
+    agreements: list[Agreement] = field(default_factory=list)
+    corrections: list[Correction] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def agreement(self, first: str, second: str) -> Agreement | None:
+        return next((a for a in self.agreements if {a.of, a.against} == {first, second}), None)
+
+
+def from_checks(history: list[Series]) -> list[Agreement]:
+    """The latest check of each two judges that compared any pairs."""
+    shown = [name for name in Agreement.__dataclass_fields__ if name not in ("of", "against")]
+    checks = [(own, check) for own in history for check in own.checks if check["pairs"]]
+    latest = {
+        frozenset((own.of, own.against)): Agreement(
+            own.of, own.against, **{k: check[k] for k in shown}
+        )
+        for own, check in sorted(checks, key=lambda pair: pair[1]["time"])
+    }
+    return list(latest.values())
+
+
+def judges(found: Answer, history: list[Series]) -> Judges:
+    ours, result = found.book, Judges()
+    graded = {ours: found.standing}
+    for name in ours.study.settings.judges:
+        try:
+            book = (
+                ours if name == ours.judge.name else Gradebook(ours.study, ours.study.judge(name))
+            )
+            if all(book.identity != known.identity for known in graded):
+                graded[book] = _standing(book, found)
+        except SetupError:  # its message can quote a file, so it stays out of the page
+            result.notes.append(
+                f"The judge {name} is left out. `evalcluster compare --judge {name}` says why."
+            )
+    spends = (spend(b, own) for b, own in graded.items() if "doc_hash" in own and not b.is_labels)
+    result.spends = [own for own in spends if own.graded or own.rescores_usd != 0]
+    graded = {book: own for book, own in graded.items() if own["grade"].count()}
+
+    sides = [_side(found, book, own) for book, own in graded.items() if len(graded) > 1]
+    stored = filter(None, (_agreement(*two, found.board.seed) for two in combinations(sides, 2)))
+    by_names = {frozenset((a.of, a.against)): a for a in (*from_checks(history), *stored)}
+    result.agreements = list(by_names.values())
+    for book in list(graded)[1:]:
+        result.corrections += _correction(found, book, graded[book])
+    return result
+
+
+def _standing(book: Gradebook, found: Answer) -> pl.DataFrame:
+    if book.is_labels:
+        # `missing` fills gaps within a query; it cannot speak for a query that nobody labelled.
+        labelled = pl.col("query_id").is_in(list(book.labelled_queries))
+        return book.standing(found.pool.pairs).with_columns(grade=pl.when(labelled).then("grade"))
+    if not found.book.is_labels:
+        return book.standing(found.pool.pairs)
+    if book.ledger.grades().is_empty():  # spares reading the corpus
+        return found.pool.pairs.with_columns(grade=None)
+    return book.standing(book.pool().pairs)
+
+
+class _Side(NamedTuple):
+    book: Gradebook
+    standing: pl.DataFrame
+    scores: Floats  # by the deciding metric, as systems × queries; NaN where a query lacks grades
+
+
+def _side(found: Answer, book: Gradebook, standing: pl.DataFrame) -> _Side:
+    """Down to the deciding metric's cut-off, as a drift check does."""
+    top = found.pool.narrowed(depth=found.metric.cutoff)
+    grades = top.pairs.select(IDS).join(standing, on=IDS, how="left", maintain_order="left")
+    lacking = grades.filter(pl.col("grade").is_null())["query_id"].unique().to_list()
+    scores = book.bounds(top, grades)[found.metric][0]
+    return _Side(book, standing, np.where(np.isin(top.queries, lacking), np.nan, scores))
+
+
+def _agreement(first: _Side, second: _Side, seed: int) -> Agreement | None:
+    # SciPy takes a second to import, which a study with one judge is spared.
+    from evalcluster.stats.agreement import rho
+    from evalcluster.workflows.agreement import on_pairs
+
+    pairs = first.standing.with_columns(theirs=second.standing["grade"])
+    both = pairs.filter(~pl.col("repeat")).drop_nulls(["grade", "theirs"])
+    if both.is_empty():
+        return None
+    figures, facts = on_pairs(
+        first.book, second.book, both.sample(min(both.height, _MOST_PAIRS), seed=seed)
+    )
+    scores = np.array([first.scores, second.scores])
+    whole = scores[..., ~np.isnan(scores).any(axis=(0, 1))]
+    values = {"kappa": figures["kappa"].value, "rho": rho(whole.sum(axis=2))}
+    facts |= {name: None if np.isnan(value) else value for name, value in values.items()}
+    del facts["queries"]
+    return Agreement(first.book.judge.name, second.book.judge.name, None, **facts)
+
+
+def _correction(found: Answer, other: Gradebook, standing: pl.DataFrame) -> list[Correction]:
+    """On the queries that a file labels, or on those that `calibrate` or `migrate` drew."""
+    from evalcluster.stats.correction import FEWEST_QUERIES
+    from evalcluster.workflows.correct import estimated
+
+    pool = found.pool if other.is_labels or not found.book.is_labels else other.pool()
+    if other.is_labels:
+        sample = [query for query in pool.answered if query in other.labelled_queries]
+    else:
+        lacking = set(standing.filter(pl.col("grade").is_null())["query_id"])
+        sample = list(
+            takewhile(lambda q: q not in lacking, pool.shuffled_queries(found.board.seed))
+        )
+    if len(sample) < FEWEST_QUERIES:
+        return []
+    command = f"calibrate --against {other.judge.name}"
+    return [estimated(found.book, other, pool, sorted(sample), command)[0]]
