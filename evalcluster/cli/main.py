@@ -27,24 +27,32 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = build_parser().parse_args(words or ["--help"])
     except FAILURES as error:
         return _fail(error, as_json)
-    return respond(lambda terminal: arguments.answer(Call(arguments, terminal)), as_json)
+    form = getattr(arguments, "form", None)
+    return respond(lambda terminal: arguments.answer(Call(arguments, terminal)), as_json, form)
 
 
-def respond(verb: Callable[["Terminal"], Result], as_json: bool = False) -> int:
+def respond(
+    verb: Callable[["Terminal"], Result],
+    as_json: bool = False,
+    form: Callable[[Result], str] | None = None,
+) -> int:
     """Calls a verb as a command would: prints its result or its error, and gives the exit status.
 
-    The verb is handed the terminal for its `progress`.
+    The verb is handed the terminal for its `progress`. With `form`, as with JSON, standard output
+    gets that and nothing else.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         from evalcluster.report.show import show
         from evalcluster.report.terminal import Terminal
 
-        terminal = Terminal(sys.stderr if as_json else sys.stdout)
+        terminal = Terminal(sys.stderr if as_json or form else sys.stdout)
         with redirect_stdout(sys.stderr):  # whatever libraries print must not spoil the JSON
             result = verb(terminal)
         if as_json:
             _print(json.dumps(result.to_dict(), indent=2), sys.stdout)
+        elif form:
+            _print(form(result), sys.stdout)
         else:
             show(terminal, result)
     except FAILURES as error:

@@ -8,6 +8,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from evalcluster.api import Study
 from evalcluster.api.clusters import Campaign
@@ -31,17 +32,14 @@ from evalcluster.workflows.workspace import Workspace
 
 def main(edition: str, job: str, store: str) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    terminal = Terminal(sys.stdout)
     try:
         with TemporaryDirectory(prefix="evalcluster-") as folder:
-            result = _answer(_bundle(edition, job, store), Path(folder), terminal)
-        show(terminal, replace(result, incomplete=None))  # whoever follows the log says that
-        status, answer = result.exit_status, result.to_dict()
+            ending = _carry_out(_bundle(edition, job, store), Path(folder))
     except FAILURES as error:
         status, key, message = explained(error)
-        answer = {key: message}
-    print(last_word(job, status, answer), flush=True)
-    return status
+        ending = {"status": status, "answer": {key: message}}
+    print(last_word(job, ending), flush=True)
+    return int(ending["status"])
 
 
 def _bundle(edition: str, job: str, store: str) -> bytes:
@@ -55,7 +53,7 @@ def _bundle(edition: str, job: str, store: str) -> bytes:
     return staged.take(Store(store), job)
 
 
-def _answer(bundle: bytes, folder: Path, terminal: Terminal) -> Result:
+def _carry_out(bundle: bytes, folder: Path) -> dict[str, Any]:
     orders, files = unpack(bundle, folder)
 
     class StagedStudy(Study):
@@ -67,9 +65,15 @@ def _answer(bundle: bytes, folder: Path, terminal: Terminal) -> Result:
             return CampaignSettings(**orders["campaign"]), [*map(StagedWorkspace, files)]
 
     arguments = build_parser().parse_args([*orders["words"], "--ray", "auto"])
-    arguments.study = files[0]
+    arguments.study, terminal = files[0], Terminal(sys.stdout)
     result: Result = arguments.answer(Call(arguments, terminal, StagedStudy, StagedCampaign))
-    return result
+    show(terminal, replace(result, incomplete=None))  # whoever follows the log says that
+    form = getattr(arguments, "form", None)
+    return {
+        "status": result.exit_status,
+        "answer": result.to_dict(),
+        "printed": form and form(result),
+    }
 
 
 if __name__ == "__main__":

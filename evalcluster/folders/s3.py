@@ -2,9 +2,9 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
-import boto3
+import botocore.loaders
 import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
@@ -23,6 +23,8 @@ _CONFIG = Config(
     connect_timeout=5,
     read_timeout=30,
 )
+# Each input file opens a folder, and parsing S3's description anew is most of what that costs.
+_LOADER = botocore.loaders.create_loader()
 
 
 class S3Folder:
@@ -32,12 +34,11 @@ class S3Folder:
         self._prefix = f"{prefix}/" if prefix else ""
         with self._explained("open"):
             session = botocore.session.get_session()
+            session.register_component("data_loader", _LOADER)
             if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() != "false":
                 # Instance metadata is contacted only when the user asks for it.
                 session.get_component("credential_provider").remove("iam-role")
-            self._s3: S3Client = boto3.Session(botocore_session=session).client(
-                "s3", config=_CONFIG
-            )
+            self._s3 = cast("S3Client", session.create_client("s3", config=_CONFIG))
 
     def list(self, prefix: str = "") -> list[Entry]:
         with self._explained("list"):

@@ -24,7 +24,9 @@ _FIGURES = {
 @body.register
 def _submission(result: Submission, out: Terminal) -> None:
     job = result.job
-    if result.status is not None:
+    if result.printed:
+        out.say(result.printed)
+    elif result.status is not None:
         out.say(f"Job {job.id} ended with status {result.status}.")
     else:
         out.say(f"Job {job.id} is {job.state}. To follow it:")

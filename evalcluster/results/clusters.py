@@ -35,6 +35,7 @@ class Submission(Result):
     status: int | None = None  # the command's exit status, once it has ended
     error: str | None = None
     answer: dict[str, Any] = field(default_factory=dict)  # what it prints with --json
+    printed: str | None = None  # what it prints with an option such as --markdown
 
     @property
     def exit_status(self) -> int:

@@ -24,6 +24,7 @@ from evalcluster.workflows.workspace import Workspace
 
 COMMANDS = ("run", "select", "gate", "drift", "migrate")
 _PREFIX = "evalcluster-"
+_RAYS_OWN = re.compile(r"^Running entrypoint for job |-- Runtime env is setting up\.$")
 _POLL_SECONDS = 1
 _PATIENCE_SECONDS = 120
 # Ray would kill a stopped job after 3 s, and with it the calls in flight.
@@ -32,9 +33,9 @@ _RUNTIME = {"env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": "120"}}
 Say = Callable[[str], None]
 
 
-def last_word(job: str, status: int, answer: dict[str, Any]) -> str:
-    """The line that ends a job's log. No document can imitate it, since none knows the id."""
-    return f"{_mark(job)}{json.dumps({'status': status, 'answer': answer})}"
+def last_word(job: str, ending: dict[str, Any]) -> str:
+    """The line that ends a job's log, with fields of `Submission`. No document knows the id."""
+    return f"{_mark(job)}{json.dumps(ending)}"
 
 
 def _mark(job: str) -> str:
@@ -136,7 +137,7 @@ def follow(server: JobServer, job: str, say: Say) -> Submission:
                 return Submission(job=_record(details), address=server.address, incomplete=lost)
         lines = log.split("\n")[:-1]
         for line in lines[said:]:
-            if not line.startswith((_mark(job), f"Running entrypoint for job {job}")):
+            if not line.startswith(_mark(job)) and not _RAYS_OWN.search(line):
                 say(line)
         said = max(said, len(lines))
         if _record(details).has_ended:

@@ -60,7 +60,8 @@ def _submit(call: Call) -> Result:
         *options,
     ]
     parsed = build_parser().parse_args([command, *options])
-    how = {"address": a.address, "detach": a.detach, "python": a.python, "progress": call.terminal}
+    progress = True if getattr(parsed, "form", None) else call.terminal  # True is standard error
+    how = {"address": a.address, "detach": a.detach, "python": a.python, "progress": progress}
     if command == "campaign":
         return Campaign(a.study or parsed.file).submit(*options, **how)
     return call.study.submit(command, *options, **how)
