@@ -11,7 +11,7 @@ import polars as pl
 
 from evalcluster.errors import SetupError, counted, examples
 from evalcluster.inputs.files import shown
-from evalcluster.inputs.runs import read_run
+from evalcluster.inputs.runs import Run
 from evalcluster.stats.rankings import Rankings
 
 IDS = ["query_id", "doc_id"]
@@ -73,39 +73,38 @@ class Pool:
 
 
 def build_pool(
-    runs: Mapping[str, str],
+    runs: Mapping[str, Run],
     queries: Sequence[str] | None,
     source: str,
     depth: int | None,
     cutoffs: Collection[int],
 ) -> Pool:
-    """Pools named run files on `queries` (read from `source`), or on all that they have."""
+    """Pools named runs on `queries` (read from `source`), or on all that they have."""
     systems = sorted(runs)
     wanted = None if queries is None else pl.Series(queries).implode()
 
     def top(system: str) -> tuple[pl.DataFrame, list[tuple[str, str]]]:
-        run, repeats = read_run(runs[system])
-        remarks = [(_REPEATS, f"{repeats:,}")] if repeats else []
+        run, remarks = runs[system].results, list(runs[system].remarks)
         if wanted is not None:
             known = run["query_id"].is_in(wanted)
             others = run["query_id"].filter(~known).unique(maintain_order=True)
             if not known.any():
+                file = runs[system].source
                 raise SetupError(
-                    f"{shown(runs[system])} shares no query with {shown(source)}: the run has "
+                    f"{shown(file)} shares no query with {shown(source)}: the run has "
                     f"{examples(others)} and the other has {examples(queries or [])}. "
                     "Do they spell query ids alike?"
                 )
             if len(others):
                 remarks.append((_OTHERS.format(shown(source)), _some(others)))
                 run = run.filter(known)
-        level = (pl.col("score") == pl.col("score").shift(1)) & (pl.col("rank") > 1)
-        split = run.filter(level)["rank"] - 1  # cut-offs that fall between two equal scores
+        split = run["rank"].filter(run["tied"]) - 1  # cut-offs that fall between equal scores
         for cutoff in sorted(cutoffs):
             if count := int((split == cutoff).sum()):
                 remarks.append((_TIES.format(cutoff), counted(count, "query", "queries")))
         if depth is not None:
             run = run.filter(pl.col("rank") <= depth)
-        return run.drop("score"), remarks
+        return run.select(*IDS, "rank"), remarks
 
     with ThreadPoolExecutor(4) as threads:
         tops, remarks = zip(*threads.map(top, systems), strict=True)
@@ -118,13 +117,17 @@ def build_pool(
     results = pl.concat(
         run.with_columns(system=pl.lit(index, pl.UInt32)) for index, run in enumerate(tops)
     )
-    pairs = results.select(IDS).unique().sort(IDS)
-    ranks = results.join(pairs.with_row_index("pair"), on=IDS, maintain_order="left")
+    # Whole numbers in the order of the ids sort far faster than the ids do.
+    names = {side: results[side].unique().sort() for side in IDS}
+    query, doc = (results[side].cast(pl.Enum(names[side])).to_physical().to_numpy() for side in IDS)
+    width = np.int64(len(names["doc_id"]))
+    keys, pair = np.unique(query * width + doc, return_inverse=True)
+    pairs = pl.DataFrame([names["query_id"][keys // width], names["doc_id"][keys % width]])
+    ranks = results.with_columns(pair=pl.Series(pair, dtype=pl.UInt32))
     notes = _notes(systems, remarks)
     return Pool(systems, sorted(everything), pairs, ranks.select("system", "rank", "pair"), notes)
 
 
-_REPEATS = "Documents listed twice for a query count once, at their best score. Repeats"
 _OTHERS = "Queries that are not in {} are left out"
 _TIES = "Scores are equal across the cut-off, so document ids decided the top {}"
 _UNANSWERED = "Unanswered queries score 0"

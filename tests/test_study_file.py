@@ -35,7 +35,7 @@ from tests.studies import cli, finish, spawn
         ({"prefer": ["latency"]}, {}, "no system has the attribute latency"),
         ({"runs": ["rnus/*.run"]}, {}, r"rnus/\*.run: matches no file"),
         ({"corpus": "gone.jsonl"}, {}, "gone.jsonl: no such file"),
-        ({"corpus": "runs"}, {}, "runs: Is a directory"),
+        ({"corpus": "runs"}, {}, "runs: has no text files"),
         ({"store": "queries.tsv"}, {}, "queries.tsv.*Not a directory"),
         ({"store": "gs://bucket"}, {}, "starts with s3://"),
         ({"store": "s3://bucket/x"}, {}, "no AWS credentials"),

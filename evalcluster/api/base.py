@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING
 from evalcluster.api.options import AnyPath
 
 if TYPE_CHECKING:
+    from evalcluster.workflows.additions import Additions
     from evalcluster.workflows.gradebook import Gradebook
     from evalcluster.workflows.workspace import Workspace
 
 
 class StudyBase:
+    _additions: "Additions | None" = None  # what Python code has given it
+
     def __init__(self, path: AnyPath = ".") -> None:
         from evalcluster.study import study_path
 
@@ -20,7 +23,7 @@ class StudyBase:
     def _open(self) -> "Workspace":
         from evalcluster.workflows.workspace import Workspace
 
-        return Workspace(self.path)
+        return Workspace(self.path, self._additions)
 
     def _gradebook(self, judge: str | None) -> "Gradebook":
         from evalcluster.workflows.gradebook import Gradebook

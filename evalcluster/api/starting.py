@@ -35,7 +35,10 @@ class Starting(StudyBase):
     def export(
         self, output: AnyPath, *, judge: str | None = None, format: str | None = None
     ) -> Export:
-        """Writes the pool's judgments as "trec" or "parquet"; by default, as `output` ends."""
+        """Writes the pool's judgments as "trec", "beir", "ranx", "quepid" or "parquet".
+
+        By default, as `output` ends.
+        """
         from evalcluster.workflows.export import export
 
         return export(self._gradebook(judge), os.fspath(output), format)

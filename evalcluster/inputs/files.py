@@ -1,22 +1,33 @@
-"""Finding users' files, on disk or on S3, and streaming their lines."""
+"""Finding users' files, on disk or on S3, and streaming their text."""
 
+import bz2
 import glob
 import gzip
 import hashlib
 import io
+import lzma
 import os
+import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from evalcluster.errors import SetupError
 from evalcluster.folders import Folder, is_s3, open_folder
+from evalcluster.inputs.sources import at as at
+from evalcluster.inputs.sources import frame_of, hints, setting
+from evalcluster.inputs.sources import shown as shown
 
 MAX_LINE_BYTES = 32 << 20
+_MAX_WHOLE_BYTES = 1 << 30
+_MAX_PACKING = 200  # real runs and corpora pack less than twentyfold
 _BLOCK_BYTES = 8 << 20
+
+Blocks = Iterator[tuple[int, str]]
 
 
 class MissingFileError(SetupError):
@@ -30,11 +41,6 @@ def locate(base: Path, path: str) -> str:
     if "://" in path:
         raise SetupError(f"{path}: give a path on disk, or one that starts with s3://.")
     return str(base / os.path.expanduser(path))  # noqa: PTH111 - Path's raises for ~unknown
-
-
-def shown(location: str) -> str:
-    """A location as a user in the current folder would type it."""
-    return location.removeprefix(f"{Path.cwd()}{os.sep}")
 
 
 def find(base: Path, pattern: str) -> list[str]:
@@ -62,28 +68,57 @@ def _matches(base: Path, pattern: str) -> list[str]:
     ]
 
 
+def is_file(location: str) -> bool:
+    """Rather than a folder, or nothing. On S3 this needs no right to list the bucket."""
+    if frame_of(location) is not None:
+        return True
+    if not is_s3(location):
+        return Path(location).is_file()
+    return location.count("/") > 2 and not location.endswith("/") and exists(location)
+
+
+def inside(location: str) -> dict[str, int]:
+    """The files below a folder, by relative path, with their sizes. A file has none."""
+    if is_file(location) or not (is_s3(location) or Path(location).is_dir()):
+        return {}
+    entries = open_folder(location).list()
+    return {entry.key: entry.size for entry in entries if "/." not in f"/{entry.key}"}
+
+
 def beside(location: str) -> tuple[Folder, str]:
     """The folder that a file lies in, and its name there."""
     parent, slash, name = location.rpartition("/")
     return open_folder(parent + slash), name
 
 
+def _bucket_of(location: str) -> tuple[Folder, str]:
+    """Making a client takes longer than reading a small file, so one serves for a minute."""
+    bucket, _, key = location.removeprefix("s3://").partition("/")
+    account = sorted(item for item in os.environ.items() if item[0].startswith("AWS_"))
+    return _client(f"s3://{bucket}", tuple(account), time.monotonic() // 60), key
+
+
+@lru_cache(maxsize=8)
+def _client(bucket: str, *_: object) -> Folder:
+    return open_folder(bucket)
+
+
 @contextmanager
-def _opened(location: str) -> Iterator[BinaryIO]:
-    folder, name = beside(location)
+def opened(location: str) -> Iterator[BinaryIO]:
+    folder, name = _bucket_of(location) if is_s3(location) else beside(location)
     try:
         with folder.open(name) as file:
             yield file
     except FileNotFoundError:
         raise MissingFileError(f"{shown(location)}: no such file. Check the path.") from None
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise SetupError(
             f"{shown(location)}: cannot be read ({error}). Was it copied whole?"
         ) from error
 
 
 def exists(location: str) -> bool:
-    with suppress(MissingFileError), _opened(location):
+    with suppress(MissingFileError), opened(location):
         return True
     return False
 
@@ -91,42 +126,80 @@ def exists(location: str) -> bool:
 def fingerprint(location: str) -> str:
     """The SHA-256 of a file as it lies."""
     digest = hashlib.sha256()
-    with _opened(location) as file:
+    if (frame := frame_of(location)) is not None:
+        digest.update(f"{frame.columns}".encode() + frame.hash_rows().to_numpy().tobytes())
+        return digest.hexdigest()
+    with opened(location) as file:
         while block := file.read(_BLOCK_BYTES):
             digest.update(block)
     return digest.hexdigest()
 
 
-def blocks(location: str) -> Iterator[tuple[int, str]]:
+def unpacking(file: BinaryIO, location: str) -> Any:
+    """A file's bytes, unpacked as its ending says."""
+    packing = location.lower().rpartition(".")[2]
+    if packing in ("zst", "lz4"):
+        import pyarrow as pa
+
+        return pa.CompressedInputStream(file, "zstd" if packing == "zst" else packing)
+    openers: dict[str, Any] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
+    return openers[packing](file) if packing in openers else file
+
+
+def limit_unpacking(location: str, unpacked: int, packed: int) -> None:
+    if unpacked > 2 * MAX_LINE_BYTES + _MAX_PACKING * packed:
+        raise SetupError(
+            f"{shown(location)}: unpacks to more than the limit of {_MAX_PACKING} times its size. "
+            "If it is genuine, save it unpacked."
+        )
+
+
+def pieces(location: str) -> Iterator[str]:
+    """A text file, some megabytes at a time, with LF for every line end."""
+    encoding, size = hints(location).get("encoding", "UTF-8"), 0
+    with opened(location) as file, io.TextIOWrapper(unpacking(file, location), encoding) as text:
+        try:
+            while piece := text.read(_BLOCK_BYTES):
+                yield piece if size else piece.removeprefix("\ufeff")
+                size += len(piece)
+                limit_unpacking(location, size, file.tell())
+        except UnicodeError as error:
+            near = ""
+            if isinstance(error, UnicodeDecodeError):
+                near = f", near {error.object[max(0, error.start - 20) : error.end + 20]!r}"
+            remedy = setting(location, 'encoding = "cp1252", "cp949", "utf-16" or the like')
+            remedy = "" if location.endswith(".toml") else f", or {remedy}"
+            raise SetupError(
+                f"{shown(location)}: not {encoding} text{near}. Save it as UTF-8{remedy}. "
+                "If it is gzipped, end its name in .gz."
+            ) from None
+
+
+def whole(location: str, text: Iterable[str] | None = None) -> str:
+    """All of a file that cannot be read line by line."""
+    kept, size = [], 0
+    for piece in pieces(location) if text is None else text:
+        kept.append(piece)
+        if (size := size + len(piece)) > _MAX_WHOLE_BYTES:
+            raise SetupError(
+                f"{shown(location)}: past the limit of 1 GB for a file that is read whole. "
+                "Save it as JSON Lines or Parquet."
+            )
+    return "".join(kept)
+
+
+def blocks(location: str, text: Iterable[str] | None = None) -> Blocks:
     """A text file in blocks of whole lines ending in LF, each with its first line's number."""
-    number = 1
-    with _opened(location) as file:
-        unpacked = gzip.open(file) if location.lower().endswith(".gz") else file  # noqa: SIM115
-        with io.TextIOWrapper(unpacked, encoding="utf-8-sig") as text:
-            try:
-                while block := text.read(_BLOCK_BYTES):
-                    rest = text.readline(MAX_LINE_BYTES)
-                    if len(rest) == MAX_LINE_BYTES:
-                        where = at(location, number + block.count("\n"))
-                        raise SetupError(f"{where}: longer than the limit of 32 MB for a line.")
-                    block += rest
-                    yield number, block
-                    number += block.count("\n")
-            except UnicodeDecodeError as error:
-                near = error.object[max(0, error.start - 20) : error.end + 20]
-                raise SetupError(
-                    f"{shown(location)}: not UTF-8 text, near {near!r}. Save it as UTF-8; "
-                    "if it is gzipped, end its name in .gz."
-                ) from None
-
-
-def lines(location: str) -> Iterator[tuple[int, str]]:
-    """The lines of a text file that are not blank, with their numbers."""
-    for first, block in blocks(location):
-        for number, line in enumerate(block.split("\n"), first):
-            if line and not line.isspace():
-                yield number, line
-
-
-def at(location: str, line: int) -> str:
-    return f"{shown(location)}, line {line}"
+    number, rest = 1, ""
+    for piece in pieces(location) if text is None else text:
+        if len(rest) + piece.find("\n") % (len(piece) + 1) > MAX_LINE_BYTES:
+            raise SetupError(f"{at(location, number)}: longer than the limit of 32 MB for a line.")
+        end = piece.rfind("\n") + 1
+        if not end:
+            rest += piece
+            continue
+        block, rest = rest + piece[:end], piece[end:]
+        yield number, block
+        number += block.count("\n")
+    if rest:
+        yield number, rest + "\n"

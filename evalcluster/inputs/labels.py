@@ -2,28 +2,58 @@
 
 import polars as pl
 
-from evalcluster.errors import SetupError
-from evalcluster.inputs import trec
-from evalcluster.inputs.files import at
+from evalcluster.inputs import beir
+from evalcluster.inputs.cells import filled
+from evalcluster.inputs.columns import LABELS
+from evalcluster.inputs.queries import identified
 from evalcluster.inputs.sheet import is_sheet, read_sheet
+from evalcluster.inputs.sources import ending, refuse
+from evalcluster.inputs.tables import read_whole
 
 PAIR = ["query_id", "doc_id"]
 MAX_GRADE = 1000  # so that exponential gain stays a finite number
 
 
-def read_labels(location: str) -> pl.DataFrame:
-    """Columns line, query_id, doc_id and grade, one row for a pair. A blank grade is null."""
-    labels = read_sheet(location) if is_sheet(location) else trec.read(location, trec.QRELS)
-    for line, _, _, grade in labels.filter(pl.col("grade").abs() > MAX_GRADE).head(1).iter_rows():
-        raise SetupError(f"{at(location, line)}: grade {grade:g} is past the limit of {MAX_GRADE}.")
-    distinct = trec.first_of_each_pair(labels)
+def read_labels(location: str, queries: pl.DataFrame | None = None) -> pl.DataFrame:
+    """Columns line, query_id, doc_id and grade, one row for a pair. A sheet's blanks are null.
+
+    With the study's `queries`, a file may name them by their text.
+    """
+    location = beir.qrels(location) or location
+    labels = read_sheet(location) if is_sheet(location) else _graded(location, queries)
+    refuse(
+        labels,
+        pl.col("grade").abs() > MAX_GRADE,
+        location,
+        lambda row: f"grade {row['grade']:g} is past the limit of {MAX_GRADE}.",
+    )
+    distinct = first_of_each_pair(labels)
     if distinct.height < labels.height:
-        clashes = labels.join(distinct, on=PAIR, suffix="_first", maintain_order="left").filter(
-            pl.col("grade") != pl.col("grade_first")
+        refuse(
+            labels.join(distinct, on=PAIR, suffix="_first", maintain_order="left"),
+            pl.col("grade") != pl.col("grade_first"),
+            location,
+            "query {query_id} and document {doc_id} have grade {grade:g} here and "
+            "{grade_first:g} on line {line_first}. Keep one.".format_map,
         )
-        for line, query, doc, grade, first_line, first in clashes.head(1).iter_rows():
-            raise SetupError(
-                f"{at(location, line)}: query {query} and document {doc} have grade {grade:g} "
-                f"here and {first:g} on line {first_line}. Keep one."
-            )
     return distinct
+
+
+def _graded(location: str, queries: pl.DataFrame | None) -> pl.DataFrame:
+    rows = read_whole(location, LABELS)
+    if ending(location) == "csv":  # undoes `inert_cell`
+        names = pl.col({"query", *PAIR} & {*rows.columns})
+        rows = rows.with_columns(names.str.replace(r"^'(\s*[-=+@])", "$1"))
+    graded = rows.drop_nulls("grade")  # Quepid lists what nobody has rated yet
+    if graded.is_empty():
+        filled(rows, "grade", location)
+    graded = identified(graded, queries)
+    for role in PAIR:
+        filled(graded, role, location)
+    return graded.select("line", *PAIR, "grade")
+
+
+def first_of_each_pair(rows: pl.DataFrame) -> pl.DataFrame:
+    if rows.select(PAIR).hash_rows().n_unique() == rows.height:  # usual, and far quicker to learn
+        return rows
+    return rows.unique(PAIR, keep="first", maintain_order=True)

@@ -1,129 +1,222 @@
-"""TSV and JSON Lines files of texts, streamed as (line, id, title, text)."""
+"""Python values, from a caller or from JSON, as frames whose columns are named for their roles."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import chain, islice
+import math
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
-from pydantic_core import from_json
+import polars as pl
 
 from evalcluster.errors import SetupError, examples
 from evalcluster.inputs import columns
-from evalcluster.inputs.files import at, lines
+from evalcluster.inputs.cells import IDS, NUMBERS
+from evalcluster.inputs.columns import RESULT, TAG, Places, Shape
+from evalcluster.inputs.sources import at, hints, setting, shown
 
-Record = tuple[int, str, str, str, dict[str, Any]]
-Lines = Iterator[tuple[int, str]]
-
-
-@dataclass(frozen=True, eq=False)
-class Names:
-    id: tuple[str, ...]
-    text: tuple[str, ...]
-    title: tuple[str, ...] = ()
+RESULTS = pl.List(pl.Struct(dict.fromkeys(RESULT.roles, pl.String)))
+_ATTRIBUTES = ("doc_id", "docid", "id", "page_content", "text", "content", "title", "score")
+_MTEB = "mteb_model_meta"
 
 
-QUERIES = Names(columns.QUERY_KEY, columns.QUERY_TEXT)
-DOCUMENTS = Names(columns.DOC_KEY, columns.DOC_TEXT, columns.DOC_TITLE)
+def from_value(data: Any, location: str, shape: Shape) -> pl.DataFrame:
+    """A list of records, a dictionary of columns, or a dictionary by id."""
+    if isinstance(data, Mapping):
+        data = _mteb_split(data, location) if _MTEB in data else data
+        places = columns.place([str(key) for key in data], shape, location)
+        if len(places) < 2 or columns.lacking(places, shape):
+            return _from_mapping(data, location, shape)
+        data = _transposed(data, location)
+    elif not is_list(data):
+        raise SetupError(f"{shown(location)}: expected a table, a list or a dictionary by id.")
+    elif shape is columns.QUERIES:
+        name = hints(location).get("query", "query")
+        data = [{name: item} if isinstance(item, str) else item for item in data]
+    return from_records(enumerate(data, 1), location, shape)
 
 
-def records(location: str, names: Names) -> Iterator[Record]:
-    rest = lines(location)
-    head = list(islice(rest, columns.HEADER_WITHIN))
-    is_json = re.search(r"(?i)\.(jsonl?|ndjson)(\.gz)?$", location)
-    if is_json or (head and head[0][1].startswith('{"')):
-        return _json_lines(chain(head, rest), location, names)
-    for index, (_, line) in enumerate(head):
-        header = tuple(line.split("\t"))
-        if places := _places(header, names):
-            return _table(chain(head[index + 1 :], rest), location, header, places)
-    return _table(chain(head, rest), location, ("id", "text"), (0, None, 1))
+def is_list(value: Any) -> bool:
+    is_array = getattr(value, "ndim", 1) > 0 and isinstance(value, Iterable)
+    return is_array and not isinstance(value, str | bytes | Mapping | set | frozenset)
 
 
-@lru_cache(maxsize=256)
-def _places(keys: tuple[str, ...], names: Names) -> tuple[int, int | None, int] | None:
-    """Where the id, the title and the text are among `keys`."""
-    key, title, text = (columns.position(keys, k) for k in (names.id, names.title, names.text))
-    return None if key is None or text is None else (key, title, text)
+def _transposed(table: Mapping[Any, Any], location: str) -> list[Any]:
+    cells = [list(v.values()) if isinstance(v, Mapping) else v for v in table.values()]
+    if not all(map(is_list, cells)):
+        return [table]  # one record
+    try:
+        return [dict(zip(table, row, strict=True)) for row in zip(*cells, strict=True)]
+    except ValueError:
+        raise SetupError(f"{shown(location)}: its columns differ in length.") from None
 
 
-def _table(
-    rows: Lines, location: str, header: tuple[str, ...], places: tuple[int, int | None, int]
-) -> Iterator[Record]:
-    key, title, text = places
-    # Tabs belong to the text only where it is the last column.
-    splits = len(header) - 1 if text == len(header) - 1 else -1
-    for number, line in rows:
-        cells = line.split("\t", splits)
-        cells[-1] = cells[-1].rstrip("\t")  # empty columns that a spreadsheet kept
-        if len(cells) != len(header):
-            raise SetupError(
-                f"{at(location, number)}: expected {len(header)} fields separated by tabs "
-                f"({' '.join(header)}), found {len(cells)}. Save the file as tab-separated, one "
-                "text to a line, or as JSON Lines."
-            )
-        if '"' in line:
-            cells = [_unquoted(cell, always=cells[key].startswith('"')) for cell in cells]
-        yield (
-            number,
-            _id(cells[key], location, number),
-            "" if title is None else cells[title],
-            cells[text],
-            {name: cells[n] for n, name in enumerate(header) if n not in places},
+def _mteb_split(data: Mapping[str, Any], location: str) -> Mapping[str, Any]:
+    splits = {
+        f"{subset}/{split}": run
+        for subset, inner in data.items()
+        if subset != _MTEB and isinstance(inner, Mapping)
+        for split, run in inner.items()
+        if isinstance(run, Mapping)
+    }
+    wanted = hints(location).get("split")
+    chosen = [name for name in splits if wanted in (None, name, *name.split("/"))]
+    if len(chosen) != 1:
+        remedy = setting(location, f'split = "{next(iter(splits), "SUBSET/SPLIT")}" or another')
+        raise SetupError(
+            f"{shown(location)}: has predictions for {examples(splits, 6) or 'nothing'}. "
+            f"To choose one, {remedy}."
         )
+    return splits[chosen[0]]
 
 
-def _unquoted(cell: str, always: bool) -> str:
-    # Spreadsheets wrap a cell and double the quotes in it. Any other quote is the user's own.
-    if re.fullmatch(r'"(?:[^"]|"")*+"', cell) and (always or re.search(r'["\t,;]', cell[1:-1])):
-        return cell[1:-1].replace('""', '"')
-    return cell
+def _from_mapping(data: Mapping[Any, Any], location: str, shape: Shape) -> pl.DataFrame:
+    key, inner, *last = shape.nesting
+    values = list(data.values())
+    if not last and not any(isinstance(value, Mapping) for value in values):
+        lines = range(1, len(values) + 1)
+        return _frame({"line": lines, key: list(data), inner: values}, location)
+    if last and all(isinstance(value, Mapping) for value in values):
+        values = [value or {None: None} for value in values]  # a query with no results
+        queries = _frame({"line": range(1, len(values) + 1), key: list(data)}, location)
+        queries = queries.select(pl.all().repeat_by(pl.Series(map(len, values))).explode())
+        cells: dict[str, Any] = {
+            "line": queries["line"],
+            inner: list(chain.from_iterable(values)),
+            last[0]: list(chain.from_iterable(value.values() for value in values)),
+        }
+        return _frame(cells, location).with_columns(queries[key])
+    if last and not shape.lists:
+        raise SetupError(f"{shown(location)}: expected {{query: {{document: {last[0]}}}}}.")
+    key, inner = (hints(location).get(role) or role for role in (key, inner))
+    records = (
+        {key: name, **value}
+        if isinstance(value, Mapping) and not last
+        else {key: name, inner: value}
+        for name, value in data.items()
+    )
+    return from_records(enumerate(records, 1), location, shape)
 
 
-def _json_lines(rows: Lines, location: str, names: Names) -> Iterator[Record]:
-    for number, line in rows:
+def _frame(cells: Mapping[str, Sequence[Any] | pl.Series], location: str) -> pl.DataFrame:
+    """Polars takes a column of the expected type at once; any other is looked at cell by cell."""
+    frame = [pl.Series("line", cells["line"], pl.UInt32)]
+    for role, values in cells.items():
+        if role == "line":
+            continue
+        kinds = set(map(type, values)) - {type(None)}
+        is_number = role in NUMBERS and kinds <= {int, float}
         try:
-            item = from_json(line, cache_strings="keys")
-        except ValueError as error:
-            reason = str(error).replace("line 1 ", "")
+            if not is_number and not kinds <= {str}:
+                raise TypeError
+            frame.append(pl.Series(role, values, pl.Float64 if is_number else pl.String))
+        except (TypeError, OverflowError):
+            texts = [_cell(v, role, location, n) for n, v in zip(frame[0], values, strict=True)]
+            frame.append(pl.Series(role, texts, pl.String))
+    return pl.DataFrame(frame)
+
+
+def from_records(records: Iterable[tuple[int, Any]], location: str, shape: Shape) -> pl.DataFrame:
+    """Each record may name its keys in a way of its own."""
+    known: dict[tuple[str, ...], Places] = {}
+    rows = []
+    for line, record in records:
+        if isinstance(record, tuple | list) and len(record) in shape.bare:
+            record = dict(zip(shape.bare[len(record)], record, strict=True))
+        if not isinstance(record, Mapping):
+            raise SetupError(f"{at(location, line)}: expected one object with named fields.")
+        record = {str(key): value for key, value in record.items()}
+        if (keys := tuple(record)) not in known:
+            known[keys] = columns.require(keys, shape, location, at(location, line))
+        row: dict[str, Any] = {"line": line}
+        for role, names in known[keys].items():
+            values = [record.pop(name, None) for name in names]
+            are_many = len(values) > 1 or is_list(values[0]) or isinstance(values[0], Mapping)
+            if role in shape.lists and are_many:
+                row[role] = results(values if len(values) > 1 else values[0], role, location, line)
+            elif len(values) > 1:
+                row[role] = "\n\n".join(
+                    filter(None, (_cell(v, role, location, line) for v in values))
+                )
+            else:
+                row[role] = _cell(values[0], role, location, line)
+        rows.append(row | tags(record) if shape.has_tags else row)
+
+    frame = [pl.Series("line", [row["line"] for row in rows], pl.UInt32)]
+    for role in dict.fromkeys(key for row in rows for key in row if key != "line"):
+        cells = [row.get(role) for row in rows]
+        if any(isinstance(cell, list) for cell in cells):
+            cells = [[{role: cell}] if isinstance(cell, str) else cell or [] for cell in cells]
+            frame.append(pl.Series(role, cells, RESULTS))
+        else:
+            frame.append(pl.Series(role, cells, pl.String))
+    return pl.DataFrame(frame)
+
+
+def tags(record: Mapping[str, Any]) -> dict[str, str]:
+    """The fields of a `metadata` object are tags too, and a list is one value."""
+    nested = [value for value in record.values() if isinstance(value, Mapping)]
+    found = {}
+    for name, value in chain(*(inner.items() for inner in nested), record.items()):
+        values = list(value) if is_list(value) else [value]
+        if not any(isinstance(v, Mapping) or is_list(v) for v in values):
+            said = (str(v).lower() if isinstance(v, bool) else str(v) for v in values if _is_set(v))
+            found[f"{TAG}{name}"] = ", ".join(said)
+    return found
+
+
+def results(given: Any, role: str, location: str, line: int) -> list[dict[str, str | None]]:
+    """A list of ids, texts, pairs with scores, objects or dictionaries; or {id: score}."""
+    items = given.items() if isinstance(given, Mapping) else given
+    found = (_fields(item, role, location, line) for item in items if _is_set(item))
+    return [{key: _cell(value, key, location, line) for key, value in f.items()} for f in found]
+
+
+def _fields(item: Any, role: str, location: str, line: int) -> dict[str, Any]:
+    if isinstance(item, str | numbers.Number):
+        return {role: item}
+    if isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], numbers.Real):
+        return _fields(item[0], role, location, line) | {"score": item[1]}
+    if not isinstance(item, Mapping):
+        kind = type(item).__name__
+        item = {name: getattr(item, name) for name in _ATTRIBUTES if hasattr(item, name)}
+        if not item:
             raise SetupError(
-                f"{at(location, number)}: not valid JSON ({reason}). Expected one object a line."
-            ) from None
-        if not isinstance(item, dict):
-            raise SetupError(f"{at(location, number)}: expected one JSON object a line.")
-        places = _places(tuple(item), names)
-        if places is None:
-            raise SetupError(
-                f'{at(location, number)}: expected the keys "id" and "text", '
-                f"found {examples(item, 6) or 'none'}. Rename them."
+                f"{at(location, line)}: a result is a {kind}. Give an id or a text, alone or in a "
+                "pair with its score, or a dictionary."
             )
-        values = list(item.values())
-        key, title, text = places
-        yield (
-            number,
-            _id(values[key], location, number),
-            "" if title is None else _text(values[title], location, number),
-            _text(values[text], location, number),
-            {name: values[n] for n, name in enumerate(item) if n not in places},
+    for inner in ("_source", "payload"):  # Elasticsearch's and Qdrant's
+        item = {**item[inner], **item} if isinstance(item.get(inner), Mapping) else item
+    item = {str(key): value for key, value in item.items()}
+    places = columns.place(list(item), RESULT, "")
+    if columns.lacking(places, RESULT):
+        raise SetupError(
+            f"{at(location, line)}: expected a result with the key id or text, found "
+            f"{examples(item, 6) or 'none'}. Rename one."
         )
+    return {role: item[names[0]] for role, names in places.items()}
 
 
-def _id(value: Any, location: str, number: int) -> str:
-    if type(value) in (str, int) and (key := str(value).strip()):
-        return key
-    raise SetupError(
-        f"{at(location, number)}: the id is {repr(value)[:40]}. Give a string or a whole number."
-    )
+def _is_set(value: Any) -> bool:
+    return value is not None and not (isinstance(value, float) and math.isnan(value))
 
 
-def _text(value: Any, location: str, number: int) -> str:
+def _cell(value: Any, role: str, location: str, line: int) -> str | None:
     if isinstance(value, str):
-        return value
-    if value is None or value != value:  # pandas writes an empty cell as NaN
-        return ""
-    if type(value) in (int, float):
         return str(value)
-    raise SetupError(
-        f"{at(location, number)}: a title or text is {repr(value)[:40]}. Give a string."
-    )
+    if value is None or (role != "score" and not _is_set(value)):  # pandas has NaN for a blank
+        return None
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if role in NUMBERS:
+        return repr(float(value)) if isinstance(value, float | bool) else str(value)[:400]
+    if role in IDS[:2] or role == "results":
+        is_exact = isinstance(value, numbers.Integral) or (is_number and abs(value) < 2**53)
+        if is_number and is_exact and value % 1 == 0:
+            return str(int(value))
+        if type(value).__name__ == "UUID":
+            return str(value)
+        raise SetupError(
+            f"{at(location, line)}: the id is {repr(value)[:40]}. Give a string or a whole number."
+        )
+    if is_number or role == "variant":
+        return str(value)
+    raise SetupError(f"{at(location, line)}: the {role} is {repr(value)[:40]}. Give a string.")

@@ -1,15 +1,68 @@
-"""A system's run, in the one ordering that serves pooling and scoring."""
+"""Systems' runs, in the one ordering that serves pooling and scoring."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from evalcluster.errors import SetupError
-from evalcluster.inputs import trec
-from evalcluster.inputs.files import shown
+from evalcluster.errors import SetupError, examples
+from evalcluster.inputs.cells import as_ids, filled
+from evalcluster.inputs.columns import RUNS
+from evalcluster.inputs.labels import PAIR, first_of_each_pair
+from evalcluster.inputs.lists import one_row_each
+from evalcluster.inputs.logs import logged_documents, logged_queries
+from evalcluster.inputs.ordering import with_keys
+from evalcluster.inputs.queries import identified
+from evalcluster.inputs.sources import PACKINGS, hints, setting, shown
+from evalcluster.inputs.tables import read_whole
 
-_ENDINGS = re.compile(r"(\.(run|trec|txt|tsv|csv|res|jsonl?|parquet|gz))+$", re.IGNORECASE)
+_ENDINGS = re.compile(
+    rf"(?i)(\.(run|trec|txt|tsv|csv|res|jsonl?|ndjson|parquet|{'|'.join(PACKINGS)}))+$"
+)
+_REPEATS = "Documents listed twice for a query count once, at their best score. Repeats"
+_ASKED_AGAIN = "A query that is listed twice counts once, with its first results. Repeats"
+
+
+@dataclass(frozen=True)
+class Run:
+    source: str
+    results: pl.DataFrame  # query_id, doc_id, score (null if unknown), rank, tied with the last
+    remarks: list[tuple[str, str]] = field(default_factory=list)  # each a kind and its detail
+    # The texts that a RAG log holds: id, hash, title and text.
+    queries: pl.DataFrame | None = None
+    documents: pl.DataFrame | None = None
+
+    def down_to(self, depth: int | None) -> "Run":
+        """Keeps one more result, which shows whether a tie spans the cut-off."""
+        if depth is None:
+            return self
+        results, documents = self.results.filter(pl.col("rank") <= depth + 1), self.documents
+        if documents is not None:
+            documents = documents.filter(pl.col("id").is_in(results["doc_id"].implode()))
+        return replace(self, results=results, documents=documents)
+
+
+def ranked(source: str, rows: pl.DataFrame, key: str = "score") -> Run:
+    """By `key`, descending, then by document id, descending."""
+    query, value, doc = pl.col("query_id"), pl.col("key"), pl.col("doc_id")
+    order, same = rows.select(*PAIR, "score", key=key), query == query.shift()
+    rises = (value > value.shift()) | (value == value.shift()) & (doc > doc.shift())
+    starts = order.filter(~same.fill_null(False))["query_id"]
+    if starts.n_unique() < len(starts) or order.select((same & rises).any()).item():
+        order = order.sort(query, value, doc, descending=[False, True, True])
+    elif not starts.is_sorted():  # most files need no more, and this is far quicker
+        order = order.sort(query, maintain_order=True)
+    row = pl.int_range(pl.len(), dtype=pl.UInt32)
+    results = first_of_each_pair(order).select(
+        pl.exclude("key"),
+        rank=row - pl.when(same).then(None).otherwise(row).forward_fill() + 1,
+        tied=(same & (value == value.shift())).fill_null(False),
+    )
+    repeats = rows.height - results.height
+    return Run(source, results, [(_REPEATS, f"{repeats:,}")] if repeats else [])
 
 
 def system_name(location: str) -> str:
@@ -17,27 +70,126 @@ def system_name(location: str) -> str:
     return _ENDINGS.sub("", name) or name
 
 
-def name_systems(locations: Iterable[str]) -> dict[str, str]:
-    """Each run file under the name of its system."""
-    systems: dict[str, str] = {}
+def name_files(locations: Iterable[str]) -> dict[str, str]:
+    """Each run file under the name that its system has, unless a column names it."""
+    files: dict[str, str] = {}
+    locations = list(dict.fromkeys(locations))
+    counts = Counter(map(system_name, locations))
     for location in locations:
         name = system_name(location)
-        if systems.setdefault(name, location) != location:
-            raise SetupError(
-                f"{shown(systems[name])} and {shown(location)} would both be the system {name}. "
-                "Rename one."
-            )
+        if counts[name] > 1 and name.endswith("_predictions"):  # MTEB has a folder for each model
+            name = location.split("/")[-2]
+        if files.setdefault(name, location) != location:
+            raise _clash(files[name], location, name)
+    return files
+
+
+def _clash(one: str, other: str, name: str) -> SetupError:
+    return SetupError(
+        f"{shown(one)} and {shown(other)} would both be the system {name}. Rename one."
+    )
+
+
+def read_systems(
+    files: Mapping[str, str],
+    depth: Callable[[str], int | None],
+    queries: Callable[[str], pl.DataFrame | None] = lambda _: None,
+    by_id: bool = True,
+    chosen: Collection[str] = (),
+) -> dict[str, Run]:
+    """The systems in named files, each kept to its `depth`.
+
+    A file may name its `queries` by their text. `by_id` says whether documents can be looked up
+    by their ids; if not, texts in a file are used. A system column overrides a file's name,
+    unless that name was `chosen`.
+    """
+
+    def read(name: str) -> dict[str, Run]:
+        parts = _by_system(files[name], name, name in chosen)
+        return {
+            system: _run(rows, files[name], queries(system), by_id).down_to(depth(system))
+            for system, rows in parts.items()
+        }
+
+    systems: dict[str, Run] = {}
+    with ThreadPoolExecutor(4) as threads:
+        for name, run in (item for found in threads.map(read, files) for item in found.items()):
+            if systems.setdefault(name, run) is not run:
+                raise _clash(systems[name].source, run.source, name)
     return systems
 
 
-def read_run(location: str) -> tuple[pl.DataFrame, int]:
-    """Columns query_id, doc_id, score and rank; and how many repeated results were dropped."""
-    results = trec.read(location, trec.RUN)
-    ranked = results.sort("query_id", "score", "doc_id", descending=[False, True, True])
-    ranked = trec.first_of_each_pair(ranked).select(
-        "query_id",
-        "doc_id",
-        "score",
-        rank=pl.int_range(1, pl.len() + 1, dtype=pl.UInt32).over("query_id"),
-    )
-    return ranked, results.height - ranked.height
+def _by_system(location: str, name: str, is_chosen: bool) -> dict[str, pl.DataFrame]:
+    rows = read_whole(location, RUNS)
+    if "system" not in rows.columns:
+        return {name: rows}
+    filled(rows, "system", location)
+    found = rows.partition_by("system", as_dict=True, include_key=False)
+    parts = {str(system): part for (system,), part in found.items()}
+    if not is_chosen:
+        return parts
+    if name not in parts and len(parts) > 1:
+        raise SetupError(
+            f"{shown(location)} has the systems {examples(parts)}, and no {name}. "
+            "List it under runs to take them all."
+        )
+    return {name: parts.get(name, rows)}
+
+
+def _run(rows: pl.DataFrame, location: str, queries: pl.DataFrame | None, by_id: bool) -> Run:
+    is_plain = rows.columns == ["line", *PAIR, "score"] and rows.schema["doc_id"] == pl.String
+    if is_plain and not hints(location) and not any(rows.null_count().row(0)):  # as TREC's are
+        return ranked(location, identified(rows, queries))
+    listed = one_row_each(rows, location)
+    rows = _ids_or_texts(rows if listed is None else listed, location, by_id)
+    asked = documents = None
+    if "text" in rows.columns:
+        rows, documents = logged_documents(rows, location)
+        if queries is None and "query" in rows.columns:
+            queries = asked = logged_queries(rows, location)
+    rows = identified(rows, queries)
+    filled(rows, "query_id", location)
+    _require_one_system(rows, location)
+
+    remarks = []
+    if listed is not None:
+        is_first = pl.col("line") == pl.col("line").min().over("query_id")
+        if again := rows.filter(~is_first)["line"].n_unique():
+            rows, remarks = rows.filter(is_first), [(_ASKED_AGAIN, f"{again:,}")]
+    numbers = pl.selectors.by_name("score", "distance", "number", require_all=False)
+    rows = rows.filter(pl.any_horizontal(pl.col("doc_id").is_not_null(), numbers.is_not_null()))
+    filled(rows, "doc_id", location)
+    if rows.is_empty():
+        raise SetupError(f"{shown(location)}: is empty: no query has a result.")
+    rows, said = with_keys(rows, location, is_log=documents is not None)
+    run = ranked(location, rows, "key")
+    return replace(run, remarks=run.remarks + remarks + said, queries=asked, documents=documents)
+
+
+def _ids_or_texts(rows: pl.DataFrame, location: str, by_id: bool) -> pl.DataFrame:
+    """Leaves a column `doc_id` or a column `text`."""
+    if "results" in rows.columns:
+        role = "doc_id" if by_id else "text"
+        given = pl.coalesce(name for name in (role, "results") if name in rows.columns)
+        rows = rows.with_columns(given.alias(role)).drop("results")
+    if {"doc_id", "text"} <= set(rows.columns):
+        is_text = not by_id or "text" in hints(location)
+        kept, other = ("text", "doc_id") if is_text else ("doc_id", "text")
+        filled(rows.filter(pl.col(other) != ""), kept, location)
+        rows = rows.drop(other)
+    return as_ids(rows, "doc_id", location) if "doc_id" in rows.columns else rows
+
+
+def _require_one_system(rows: pl.DataFrame, location: str) -> None:
+    """Two systems that were read as one would score better than either."""
+    if "variant" not in rows.columns or "system" in hints(location):
+        return
+    overlaps = rows.group_by("query_id").agg(pl.col("variant").n_unique() > 1)["variant"]
+    values = rows["variant"].drop_nulls().unique(maintain_order=True)
+    # Titles of documents, or ids of traces, are many.
+    if overlaps.any() and len(values) <= 200 and 2 * len(values) <= rows.height:
+        remedy = setting(location, 'system = "COLUMN"')
+        raise SetupError(
+            f"{shown(location)}: a column seems to name several systems ({examples(values)}). "
+            f'Rename it to system, or {remedy}. If the file is one system, set system = "".'
+        )

@@ -15,7 +15,8 @@ import polars as pl
 
 from evalcluster.errors import SetupError
 from evalcluster.inputs import columns
-from evalcluster.inputs.files import at, blocks, shown
+from evalcluster.inputs.files import blocks, whole
+from evalcluster.inputs.sources import at, ending, shown
 
 _CELL_CHARACTERS = 30_000  # Excel cuts a cell at 32,767
 _PAIR = re.compile(r"of(\d+)/([^/]+)/([^/]+)")
@@ -23,7 +24,15 @@ _SCHEMA = {"line": pl.UInt32, "query_id": pl.String, "doc_id": pl.String, "grade
 
 
 def is_sheet(location: str) -> bool:
-    return location.lower().endswith(".csv")
+    """Whether a file of labels is one of these sheets, and not any other table."""
+    if ending(location) != "csv":
+        return False
+    _, head = next(blocks(location), (1, ""))
+    lines = head.lower().split("\n", columns.HEADER_WITHIN)[: columns.HEADER_WITHIN]
+    headers = (set(re.findall(r"\w+", line)) for line in lines)
+    return any(
+        {"grade", "pair"} <= h or {"title", "text", "query_id", "doc_id"} <= h for h in headers
+    )
 
 
 def inert_cell(text: str) -> str:
@@ -66,7 +75,7 @@ def read_sheet(location: str) -> pl.DataFrame:
 
 
 def _cells(location: str) -> Iterator[tuple[int, str, str]]:
-    text = "".join(block for _, block in blocks(location))
+    text = whole(location)
     try:
         for separator in ",;\t":  # spreadsheets save by the user's region
             reader = csv.reader(io.StringIO(text), delimiter=separator)
@@ -81,6 +90,6 @@ def _cells(location: str) -> Iterator[tuple[int, str, str]]:
     except csv.Error as error:
         raise SetupError(f"{at(location, reader.line_num)}: not valid CSV ({error}).") from None
     raise SetupError(
-        f"{shown(location)}: has no columns named pair and grade. A .csv of labels is a sheet from "
-        "`evalcluster calibrate --sheet`; give other labels as TREC qrels."
+        f"{shown(location)}: has no columns named pair and grade. Restore them, as "
+        "`evalcluster calibrate --sheet` wrote them."
     )

@@ -8,7 +8,7 @@ import polars as pl
 
 from evalcluster.errors import SetupError
 from evalcluster.inputs import columns
-from evalcluster.inputs.files import at, blocks, shown
+from evalcluster.inputs.files import Blocks, at
 
 
 @dataclass(frozen=True)
@@ -28,32 +28,20 @@ RUN = Layout(
     open_ended=True,
 )
 QRELS = Layout(("query", "0", "document", "grade"), "grade", columns.GRADE)
+SHORT_RUN = Layout(("query", "document", "number"), "number", (*columns.SCORE, *columns.RANK))
+SHORT_QRELS = Layout(("query", "document", "grade"), "grade", columns.GRADE)
 
 
-def read(location: str, layout: Layout) -> pl.DataFrame:
+def read(location: str, blocks: Blocks, layout: Layout) -> Iterator[pl.DataFrame]:
     """Columns line, query_id, doc_id and the layout's value."""
-    frames = [
-        _checked(frame, location, layout).select(
-            "line", query_id="query", doc_id="document", **{layout.value: "number"}
+    for frame in _fields(location, blocks, layout):
+        yield _checked(frame, location, layout).select(
+            "line", query_id="query", doc_id="document", **{layout.value: "parsed"}
         )
-        for frame in _fields(location, layout)
-    ]
-    if not any(frame.height for frame in frames):
-        raise SetupError(
-            f"{shown(location)}: is empty. Expected lines of {' '.join(layout.fields)}."
-        )
-    return pl.concat(frames)
 
 
-def first_of_each_pair(rows: pl.DataFrame) -> pl.DataFrame:
-    pair = ["query_id", "doc_id"]
-    if rows.select(pair).hash_rows().n_unique() == rows.height:  # usual, and far quicker to learn
-        return rows
-    return rows.unique(pair, keep="first", maintain_order=True)
-
-
-def _fields(location: str, layout: Layout) -> Iterator[pl.DataFrame]:
-    for first, block in blocks(location):
+def _fields(location: str, blocks: Blocks, layout: Layout) -> Iterator[pl.DataFrame]:
+    for first, block in blocks:
         block = block.replace("\t", " ")
         if block.startswith(" ") or pl.Series([block]).str.contains_any(["  ", "\n "]).item():
             block = re.sub(r"(?m)^ ", "", re.sub(" {2,}", " ", block))
@@ -80,7 +68,11 @@ def _header_lines(frame: pl.DataFrame, location: str, layout: Layout) -> int:
         names = [name or "" for name in row]
         if re.fullmatch(r"[-+.\de]+", names[wanted[-1]]):
             break  # data has begun
-        known = (columns.QUERY_ID, columns.DOC_ID, layout.value_names)
+        known = (
+            (*columns.QUERY_ID, "query"),
+            (*columns.DOC_ID, "doc", "document"),
+            layout.value_names,
+        )
         found = [columns.position(names, kind) for kind in known]
         if found == wanted:
             return int(line)
@@ -100,11 +92,11 @@ def _checked(frame: pl.DataFrame, location: str, layout: Layout) -> pl.DataFrame
     if layout.open_ended:
         # A number where the tag belongs means that a space in an id shifted the fields.
         surplus &= number(last).is_not_null()
-    frame = frame.with_columns(number=number(layout.value) + 0.0)  # -0.0 becomes 0.0
+    frame = frame.with_columns(parsed=number(layout.value) + 0.0)  # -0.0 becomes 0.0
     faults = {
         "count": pl.col(last).is_null() | surplus,
         **{field: (number(field) % 1 != 0).fill_null(True) for field in layout.whole},
-        layout.value: pl.col("number").is_nan().fill_null(True),
+        layout.value: pl.col("parsed").is_nan().fill_null(True),
     }
     bad = frame.filter(pl.any_horizontal(faults.values())).head(1)
     if bad.is_empty():

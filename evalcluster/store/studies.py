@@ -67,6 +67,16 @@ class StudyRecords:
     def keep_check(self, record: dict[str, Any]) -> None:
         self._store.write_json(f"{self._area}/drift/{unique_name()}.json", record)
 
+    def saved_run(self, key: Any) -> list[pl.DataFrame]:
+        """The parts of what a system's function returned, oldest first."""
+        folder = self._store.folder
+        entries = folder.list(f"{self._area}/runs/{_digest(key)}")
+        return [pl.DataFrame(read_part(folder, entry)) for entry in entries]
+
+    def keep_run(self, key: Any, rows: pl.DataFrame) -> None:
+        area = f"{self._area}/runs/{_digest(key)}"
+        self._store.folder.write(*encode(area, rows.to_arrow(), unique_name()))
+
     def table(self, snapshot: dict[str, Any], name: str) -> pl.DataFrame:
         key = snapshot["tables"][name]
         try:

@@ -1,4 +1,4 @@
-"""The top level of a study file, and its systems."""
+"""The top level of a study file."""
 
 from pathlib import Path
 from typing import Annotated, Self
@@ -11,15 +11,12 @@ from pydantic import (
 from evalcluster.errors import SetupError, suggest
 from evalcluster.inputs.files import shown
 from evalcluster.stats.metrics import Metric, parse_metric
+from evalcluster.study.files import FileSettings
 from evalcluster.study.judges import JudgeSettings
+from evalcluster.study.systems import SystemSettings
 from evalcluster.study.tables import Amount, Count, Table, Text, Texts
 
 FILE_NAME = "evalcluster.toml"
-
-
-class SystemSettings(Table):
-    run: Text | None = None
-    attributes: dict[str, bool | int | float | str] = {}
 
 
 class DriftSettings(Table):
@@ -34,7 +31,7 @@ class StudySettings(Table):
     name: Text | None = None
     store: Text = "store"
     queries: Text | None = None
-    corpus: Text | None = None
+    corpus: Text | Annotated[list[Text], Field(min_length=1)] | None = None
     runs: Texts = []
     metrics: Annotated[Texts, Field(min_length=1)] = ["nDCG@10"]
     depth: Annotated[int, Field(ge=1, le=10**9)] | None = None
@@ -43,6 +40,7 @@ class StudySettings(Table):
     prefer: Texts = []
     drift: DriftSettings = DriftSettings()
     systems: dict[str, SystemSettings] = {}
+    files: dict[str, FileSettings] = {}
     judges: Annotated[dict[str, JudgeSettings], Field(min_length=1)]
 
     @property
@@ -74,13 +72,6 @@ class StudySettings(Table):
                 )
         if self.judge and self.judge not in self.judges:
             raise ValueError(f"judge: there is no {self.judge}. {suggest(self.judge, self.judges)}")
-        attributes = sorted({key for system in self.systems.values() for key in system.attributes})
-        for key in self.prefer:
-            if key not in attributes:
-                remedy = suggest(key, attributes) if attributes else "Add it under [systems.NAME]."
-                raise ValueError(f"prefer: no system has the attribute {key}. {remedy}")
-        if not self.runs and not any(system.run for system in self.systems.values()):
-            raise ValueError('no systems. Add runs = ["runs/*.run"].')
         return self
 
 

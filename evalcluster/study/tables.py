@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from evalcluster.errors import SetupError, suggest
-from evalcluster.inputs.files import blocks, shown
+from evalcluster.inputs.files import shown, whole
 
 Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 Texts = Annotated[list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
@@ -39,13 +39,20 @@ T = TypeVar("T", bound=Table)
 
 
 def read_toml(location: str, model: type[T]) -> T:
+    return validated(load_toml(location), model, location)
+
+
+def load_toml(location: str) -> dict[str, Any]:
     try:
-        table = tomllib.loads("".join(block for _, block in blocks(location)))
+        return tomllib.loads(whole(location))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SetupError(
             f"{shown(location)}: not valid TOML: {error}. Text goes in straight quotes, and paths "
             "take forward slashes."
         ) from None
+
+
+def validated(table: dict[str, Any], model: type[T], location: str) -> T:
     try:
         return model.model_validate(table)
     except ValidationError as error:

@@ -27,7 +27,7 @@ def calibrate(
     labels = study.locate(other.settings.path) if other and other.settings.path else ""
     if sheet:
         target = locate(Path.cwd(), sheet)
-        if not is_sheet(target):
+        if not target.lower().endswith(".csv"):
             raise SetupError(f"{sheet}: a sheet is CSV, so its name must end in .csv.")
         if not exists(target):
             return _new_sheet(study, other.name if other else judge, target, count, seed)
@@ -40,7 +40,7 @@ def calibrate(
 
     known, people = Gradebook(study, study.judge(judge)), Gradebook(study, other)
     pool = shared_pool(known, people)
-    if is_sheet(labels):  # it fixes the sample
+    if labels and is_sheet(labels):  # it fixes the sample
         count = len(people.labelled_queries)
         if unknown := sorted(people.labelled_queries - set(pool.answered)):
             raise SetupError(

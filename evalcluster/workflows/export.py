@@ -2,30 +2,36 @@
 
 import gzip
 import io
+import json
 from pathlib import Path
 
 import polars as pl
 
-from evalcluster.errors import SetupError
-from evalcluster.inputs.files import locate, shown
+from evalcluster.errors import SetupError, examples
+from evalcluster.inputs.files import MissingFileError, locate, shown
+from evalcluster.inputs.sheet import inert_cell
+from evalcluster.inputs.sources import PACKINGS, ending
 from evalcluster.pool import IDS, TEXTS
 from evalcluster.results import Export
 from evalcluster.store.schema import JUDGMENTS
 from evalcluster.workflows.gradebook import Gradebook
 
-FORMATS = ("trec", "parquet")
+_BY_ENDING = {"parquet": "parquet", "pq": "parquet", "json": "ranx", "csv": "quepid"}
+_GRADE = pl.col("grade").cast(pl.String).str.strip_suffix(".0")
 
 
 def export(book: Gradebook, output: str, format: str | None) -> Export:
     target = locate(Path.cwd(), output)
     format = format or _format_of(target)
-    if format not in FORMATS:
-        raise SetupError(f"Cannot export as {format}. Choose from {', '.join(FORMATS)}.")
+    if format not in _WRITERS:
+        raise SetupError(f"Cannot export as {format}. Choose from {', '.join(_WRITERS)}.")
+    if target.lower().endswith(tuple(f".{packing}" for packing in PACKINGS[1:])):
+        raise SetupError(f"{shown(target)}: an export is plain or gzipped. End its name in .gz.")
     pool = book.pool()
     standing = book.standing(pool.pairs)
     book.require_grades(standing)
     graded = standing.filter(pl.col("grade").is_not_null())
-    data = _trec(graded) if format == "trec" else _parquet(book, graded)
+    data = _WRITERS[format](book, graded)
     book.study.write_output(output, gzip.compress(data) if output.lower().endswith(".gz") else data)
     return Export(
         **book.coverage(standing, pl.col("runs") > 0, None),
@@ -37,16 +43,56 @@ def export(book: Gradebook, output: str, format: str | None) -> Export:
 
 
 def _format_of(target: str) -> str:
-    ending = Path(target.lower().removesuffix(".gz")).suffix
-    if ending in (".csv", ".json", ".jsonl", ".xlsx"):
-        raise SetupError(f"Cannot export as {ending}. End the name in .qrels or .parquet.")
-    return "parquet" if ending in (".parquet", ".pq") else "trec"
+    if ending(target) in ("jsonl", "xlsx"):
+        raise SetupError(
+            f"Cannot export as .{ending(target)}. End the name in .qrels, .json, .csv or .parquet."
+        )
+    return _BY_ENDING.get(ending(target), "trec")
 
 
-def _trec(graded: pl.DataFrame) -> bytes:
-    grade = pl.col("grade").cast(pl.String).str.strip_suffix(".0")
-    lines = graded.select(pl.format("{} 0 {} {}\n", *IDS, grade).str.join())
+def _trec(book: Gradebook, graded: pl.DataFrame) -> bytes:
+    for side, unfit in zip(IDS, (r"\s|^#", r"\s"), strict=True):
+        if len(ids := graded.filter(pl.col(side).str.contains(unfit))[side].unique().sort()):
+            raise SetupError(
+                f"TREC qrels cannot hold ids with spaces, or a query's that starts with # "
+                f"({examples(ids)}). End the name in .json, .csv or .parquet."
+            )
+    lines = graded.select(pl.format("{} 0 {} {}\n", *IDS, _GRADE).str.join())
     return str(lines.item()).encode()
+
+
+def _beir(book: Gradebook, graded: pl.DataFrame) -> bytes:
+    rows = graded.select(*IDS, _GRADE)
+    rows.columns = ["query-id", "corpus-id", "score"]
+    return rows.write_csv(separator="\t").encode()
+
+
+def _ranx(book: Gradebook, graded: pl.DataFrame) -> bytes:
+    is_whole = (graded["grade"] % 1 == 0).all()
+    grades = pl.col("grade").cast(pl.Int64 if is_whole else pl.Float64)
+    rows = graded.group_by("query_id", maintain_order=True).agg("doc_id", grades)
+    labels = {query: dict(zip(*both, strict=True)) for query, *both in rows.iter_rows()}
+    return json.dumps(labels, ensure_ascii=False, indent=1).encode()
+
+
+def _quepid(book: Gradebook, graded: pl.DataFrame) -> bytes:
+    """Quepid and OpenSearch know a query by its text. People open this in spreadsheets."""
+    try:
+        queries = book.study.queries
+    except MissingFileError:
+        if book.is_labels:
+            raise
+        book.study.read_from_store(book.pool(), graded.unique("query_hash"))
+        queries = graded.select(id="query_id", hash="query_hash").unique()
+        queries = queries.join(book.study.texts.queries, on="hash")
+    if queries is None:
+        queries = graded.select(id="query_id", text="query_id").unique()
+    rows = graded.join(queries, left_on="query_id", right_on="id", maintain_order="left")
+    rows = rows.select(query="text", docid="doc_id", rating=_GRADE).unique(maintain_order=True)
+    for name in ("query", "docid"):
+        texts = rows[name].unique()
+        rows = rows.with_columns(pl.col(name).replace(texts, list(map(inert_cell, texts))))
+    return rows.write_csv().encode()
 
 
 def _parquet(book: Gradebook, graded: pl.DataFrame) -> bytes:
@@ -61,3 +107,6 @@ def _parquet(book: Gradebook, graded: pl.DataFrame) -> bytes:
     file = io.BytesIO()
     rows.write_parquet(file)
     return file.getvalue()
+
+
+_WRITERS = {"trec": _trec, "beir": _beir, "ranx": _ranx, "quepid": _quepid, "parquet": _parquet}

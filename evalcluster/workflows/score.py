@@ -6,13 +6,15 @@ from pathlib import Path
 import polars as pl
 
 from evalcluster.errors import SetupError
-from evalcluster.inputs.files import find, locate
+from evalcluster.inputs.files import find, locate, shown
 from evalcluster.inputs.labels import read_labels
-from evalcluster.inputs.runs import name_systems
+from evalcluster.inputs.runs import name_files, read_systems
 from evalcluster.pool import IDS, build_pool
 from evalcluster.results import Leaderboard
 from evalcluster.stats.metrics import parse_metric
 from evalcluster.workflows.leaderboard import define, leaderboard
+
+_USE_A_STUDY = "To judge a RAG log, make a study with `evalcluster init`."
 
 
 def score(
@@ -24,10 +26,16 @@ def score(
     metrics = list(dict.fromkeys(map(parse_metric, metric_names)))
     cutoffs = {metric.cutoff for metric in metrics if metric.cutoff}
     depth = max(cutoffs) if all(metric.cutoff for metric in metrics) else None
-    systems = name_systems(file for run in runs for file in find(here, run))
+    files = name_files(file for run in runs for file in find(here, run))
     source = locate(here, qrels)
     labels = read_labels(source).drop("line")
     queries = labels["query_id"].unique(maintain_order=True).to_list()
+    systems = read_systems(files, lambda _: depth)
+    for run in systems.values():
+        if run.documents is not None:
+            raise SetupError(
+                f"{shown(run.source)} has texts, and `score` needs ids. {_USE_A_STUDY}"
+            )
     pool = build_pool(systems, queries, source, depth, cutoffs)
 
     # Labels that no system retrieved still count towards recall and the ideal ranking.

@@ -7,7 +7,6 @@ import polars as pl
 
 from evalcluster.errors import SetupError, counted, examples
 from evalcluster.inputs.files import MissingFileError, shown
-from evalcluster.inputs.texts import read_documents
 from evalcluster.results import (
     CheckpointStatus,
     Compaction,
@@ -123,10 +122,9 @@ class StoreCommands:
         ours = everyone.filter((pl.col("study") == study.records.folder_name) | all_studies).drop(
             "study"
         )
-        if study.settings.corpus:
-            with suppress(MissingFileError):
-                current = read_documents(study.locate(study.settings.corpus), wanted)
-                ours = pl.concat([ours, current.select(doc_id="id", doc_hash="hash")])
+        with suppress(MissingFileError):
+            current = study.documents(wanted)
+            ours = pl.concat([ours, current.select(doc_id="id", doc_hash="hash")])
         hashes = set(ours["doc_hash"])
         others = everyone.filter(~pl.col("doc_hash").is_in(list(hashes)))
         notes = []

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,16 @@ import polars as pl
 
 from evalcluster.errors import SetupError, counted, examples, suggest
 from evalcluster.folders import is_s3
-from evalcluster.inputs.files import MissingFileError, beside, find, fingerprint, locate, shown
+from evalcluster.inputs import logs
+from evalcluster.inputs.files import MissingFileError, beside, locate, shown
 from evalcluster.inputs.labels import read_labels
-from evalcluster.inputs.runs import name_systems
-from evalcluster.inputs.texts import read_documents, read_queries, read_tags
 from evalcluster.judges.judge import Judge, Pin, make_judge
 from evalcluster.pool import Pool, build_pool
 from evalcluster.store.store import Store
 from evalcluster.store.studies import StudyRecords
-from evalcluster.study import StudySettings, read_toml
+from evalcluster.study.systems import DERIVED
+from evalcluster.workflows.additions import Additions
+from evalcluster.workflows.study_inputs import StudyInputs
 
 
 @dataclass(frozen=True)
@@ -37,18 +39,23 @@ class Texts:
 
 
 class Workspace:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, additions: Additions | None = None) -> None:
         self.path, self.base = path, path.parent
-        self.settings = read_toml(str(path), StudySettings)
+        self._additions = additions or Additions()
+        self.settings = self._additions.settings(path)
         self.name = self.settings.name or self.base.name
         self._is_remembered = False
 
+    @cached_property
+    def inputs(self) -> StudyInputs:
+        return StudyInputs(self.settings, self.base, self._additions.held, self._error)
+
     def locate(self, path: str) -> str:
-        return locate(self.base, path)
+        return self.inputs.locate(path)
 
     @cached_property
     def store(self) -> Store:
-        return Store(self.locate(self.settings.store))
+        return Store(locate(self.base, self.settings.store))
 
     @cached_property
     def records(self) -> StudyRecords:
@@ -65,83 +72,76 @@ class Workspace:
         saved = None if judge.settings.provider == "labels" else self.records.pin(judge.pin_key)
         return judge.with_pin(Pin.from_json(saved)) if saved else judge
 
-    @cached_property
-    def runs(self) -> dict[str, str]:
-        """Each system's run file."""
-        systems = self.settings.systems
-        own = {name: self.locate(system.run) for name, system in systems.items() if system.run}
-        listed = (file for pattern in self.settings.runs for file in find(self.base, pattern))
-        runs = name_systems(file for file in listed if file not in own.values())
-        for name in sorted(runs.keys() & own.keys()):
-            raise self._error(
-                f"names both {shown(runs[name])} and {shown(own[name])} as {name}. Rename one."
-            )
-        runs |= own
-        for name in sorted(systems.keys() - runs.keys()):
-            raise self._error(f"has no run for [systems.{name}]. {suggest(name, runs)}")
-        return runs
-
     @property
     def attributes(self) -> dict[str, dict[str, Any]]:
         """By system; one with none may be left out."""
-        return {name: system.attributes for name, system in self.settings.systems.items()}
+        return {
+            name: attributes
+            for key, system in self.settings.systems.items()
+            for name, attributes in system.described(key).items()
+        }
 
-    @cached_property
+    @property
     def queries(self) -> pl.DataFrame | None:
-        return read_queries(self.locate(self.settings.queries)) if self.settings.queries else None
+        """Columns id, hash, title and text, if the study has their texts."""
+        return self.inputs.queries
 
     @cached_property
     def pool(self) -> Pool:
         """By ids alone, which is all that a `labels` judge needs."""
-        settings = self.settings
-        ids = None if self.queries is None else self.queries["id"].to_list()
-        source = self.locate(settings.queries or "")
-        pool = build_pool(self.runs, ids, source, settings.pool_depth, settings.cutoffs)
-        return replace(pool, tags=read_tags(source) if settings.queries else {})
+        settings, inputs = self.settings, self.inputs
+        runs, queries = inputs.take_runs(), inputs.queries
+        known = sorted({key for attributes in self.attributes.values() for key in attributes})
+        for key in (key for key in settings.prefer if key not in known):
+            remedy = suggest(key, known) if known else "Add it under [systems.NAME]."
+            raise self._error(f"has prefer, but no system has the attribute {key}. {remedy}")
+        ids = None if queries is None else queries["id"].to_list()
+        source = self.locate(settings.queries) if settings.queries else "the RAG logs"
+        pool = build_pool(runs, ids, source, settings.pool_depth, settings.cutoffs)
+        notes = [logs.NOTE] if inputs.has_logs else []
+        return replace(pool, notes=notes + pool.notes, tags=inputs.tags)
 
     @cached_property
     def texts(self) -> Texts:
-        if self.queries is None or self.settings.corpus is None:
-            key = "queries" if self.queries is None else "corpus"
-            raise self._error(f'needs {key} = "FILE": a model judges text, not ids.')
-        pool, corpus = self.pool, self.locate(self.settings.corpus)
+        pool, queries = self.pool, self.queries
         wanted = set(pool.pairs["doc_id"].unique())
-        documents = read_documents(corpus, wanted)
+        if queries is None:
+            raise self._error('needs queries = "FILE": a model judges text, not ids.')
+        documents = self.documents(wanted)
         if documents.height < len(wanted):
+            if not self.settings.corpus:
+                raise self._error('needs corpus = "FILE": a model judges text, not ids.')
+            corpus = (shown(self.locate(path)) for path in self.inputs.corpus)
             absent = sorted(wanted.difference(documents["id"]))
             raise SetupError(
                 f"{counted(len(absent), 'pooled document is', 'pooled documents are')} not in "
-                f"{shown(corpus)} ({examples(absent)}). "
+                f"{examples(corpus)} ({examples(absent)}). "
                 f"Was {examples(pool.systems_with(absent))} made from another corpus?"
             )
         pairs = pool.pairs
-        for side, texts in (("query", self.queries), ("doc", documents)):
+        for side, texts in (("query", queries), ("doc", documents)):
             hashes = texts.select(**{f"{side}_id": "id", f"{side}_hash": "hash"})
             pairs = pairs.join(hashes, on=f"{side}_id", maintain_order="left")
-        distinct = (texts.drop("id").unique("hash") for texts in (self.queries, documents))
+        distinct = (texts.drop("id").unique("hash") for texts in (queries, documents))
         return Texts(replace(pool, pairs=pairs), *distinct)
 
     def documents(self, wanted: set[str]) -> pl.DataFrame:
         """Those of the wanted documents that the study has: id, hash, title and text."""
-        return read_documents(self.locate(self.settings.corpus or ""), wanted)
+        return self.inputs.documents(wanted)
 
     def labels(self, location: str) -> pl.DataFrame:
         """Columns line, query_id, doc_id and grade."""
-        return read_labels(location)
+        queries = None
+        with suppress(MissingFileError):
+            queries = self.queries
+        return read_labels(location, queries)
 
     def fingerprints(self) -> dict[str, str]:
         """The SHA-256 of each file that the pool is made of."""
-        runs: dict[str, str] = {}
-        found = {}
-        with suppress(MissingFileError):
-            runs = self.runs
-        for name, file in self._inputs(runs).items():
-            with suppress(MissingFileError):
-                found[name] = fingerprint(file)
-        if not runs or len(found) < len(self._inputs(runs)):
-            snapshot = self.records.snapshot()
-            if snapshot and self._is_described_by(snapshot["pool"]):
-                return dict(snapshot["pool"]["inputs"])
+        found, is_whole = self.inputs.fingerprints
+        snapshot = None if is_whole else self.records.snapshot()
+        if snapshot and self._is_described_by(snapshot["pool"]):
+            return dict(snapshot["pool"]["inputs"])
         return found
 
     def remember(self) -> None:
@@ -156,7 +156,9 @@ class Workspace:
             "notes": pool.notes,
             "tags": pool.tags,
             "recipe": self._recipe,
-            "inputs": {name: fingerprint(file) for name, file in self._inputs(self.runs).items()},
+            "inputs": self.inputs.fingerprints[0],
+            # A folder's fingerprint is of its listing, which an edit may leave as it was.
+            "texts": sha256("".join(self.texts.documents["hash"].sort()).encode()).hexdigest(),
         }
         tables = {"pairs": pool.pairs, "ranks": pool.ranks}
         # A webhook's address is a secret.
@@ -189,37 +191,40 @@ class Workspace:
     def read_from_store(self, pool: Pool, pairs: pl.DataFrame) -> None:
         """From now on, `texts` are the store's for these pairs, and no input file is needed."""
         hashes = {*pairs["query_hash"], *pairs["doc_hash"]}
-        reader = self.store.reader("texts", None, ["hash", "title", "text"])
-        stored = reader.new_rows(("hash", list(hashes))).drop_nulls().unique("hash")
+        stored = self.stored_texts(hashes)
         if stored.height < len(hashes):
             raise SetupError("The store lacks some of the study's texts. `run` puts them back.")
         sides = (pairs[side].implode() for side in ("query_hash", "doc_hash"))
         self.texts = Texts(pool, *(stored.filter(pl.col("hash").is_in(side)) for side in sides))
         self._is_remembered = True
 
+    def stored_texts(self, hashes: set[str]) -> pl.DataFrame:
+        """Columns hash, title and text of those that the store has."""
+        if not hashes:
+            return pl.DataFrame(schema=dict.fromkeys(("hash", "title", "text"), pl.String))
+        reader = self.store.reader("texts", None, ["hash", "title", "text"])
+        return reader.new_rows(("hash", list(hashes))).drop_nulls().unique("hash")
+
     def _is_described_by(self, saved: dict[str, Any]) -> bool:
-        runs: dict[str, str] = {}
+        """Whether the study names the same inputs, and those still present are unchanged."""
+        present = self.inputs.fingerprints[0]
         with suppress(MissingFileError):
-            runs = self.runs
-        if saved["recipe"] != self._recipe or (runs and sorted(runs) != saved["systems"]):
-            return False
-        for name, file in self._inputs(runs).items():
-            with suppress(MissingFileError):
-                if fingerprint(file) != saved["inputs"][name]:
-                    return False
-        return True
+            names = {f"runs/{name}" for name in self.inputs.run_files}
+            if names != {name for name in saved["inputs"] if name.startswith("runs/")}:
+                return False
+        return bool(saved["recipe"] == self._recipe and present.items() <= saved["inputs"].items())
 
     @property
     def _recipe(self) -> dict[str, Any]:
         """The settings that decide the pool."""
         own = {name: system.run for name, system in self.settings.systems.items() if system.run}
         paths = self.settings.model_dump(include={"queries", "corpus", "runs"})
-        return {**paths, "systems": own, "depth": self.settings.pool_depth}
-
-    def _inputs(self, runs: dict[str, str]) -> dict[str, str]:
-        texts = {"queries": self.settings.queries, "corpus": self.settings.corpus}
-        files = {name: self.locate(path) for name, path in texts.items() if path}
-        return files | {f"runs/{name}": file for name, file in runs.items()}
+        others = self.settings.model_dump(
+            include={"files": True, "systems": {"__all__": DERIVED}}, exclude_defaults=True
+        )
+        derived = {name: how for name, how in others.pop("systems", {}).items() if how}
+        recipe = {**paths, **others, "systems": own, "depth": self.settings.pool_depth}
+        return recipe | ({"derived": derived} if derived else {})
 
     def write_output(self, output: str, data: bytes) -> None:
         """Writes a file that the user asked for, but never over an input or into the store."""
@@ -227,7 +232,7 @@ class Workspace:
         def real(location: str) -> Path:
             return Path(location) if is_s3(location) else Path(location).resolve()
 
-        target, store = locate(Path.cwd(), output), real(self.locate(self.settings.store))
+        target, store = locate(Path.cwd(), output), real(locate(self.base, self.settings.store))
         if real(target) in map(real, self.files()):
             raise SetupError(f"{shown(target)} is an input of this study. Choose another name.")
         if real(target).is_relative_to(store) and not self.base.is_relative_to(store):
@@ -239,12 +244,7 @@ class Workspace:
 
     def files(self) -> list[str]:
         """Every file that the study reads."""
-        runs: dict[str, str] = {}
-        with suppress(MissingFileError):
-            runs = self.runs
-        judges = self.settings.judges.values()
-        others = [self.locate(path) for j in judges for path in (j.path, j.rubric) if path]
-        return [str(self.path), *self._inputs(runs).values(), *others]
+        return [str(self.path)] * self._additions.has_file + self.inputs.files()
 
     def _error(self, problem: str) -> SetupError:
-        return SetupError(f"{shown(str(self.path))} {problem}")
+        return SetupError(f"{self._additions.title(self.path)} {problem}")

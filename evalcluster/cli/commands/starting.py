@@ -16,7 +16,11 @@ def declare(commands: Commands) -> None:
 
     add = commands.add("export", "Write the pool's judgments to a file.", _export)
     add("--output", "-o", metavar="FILE", required=True)
-    add("--format", choices=["trec", "parquet"], help="default: by the ending of FILE")
+    add(
+        "--format",
+        choices=["trec", "beir", "ranx", "quepid", "parquet"],
+        help="default: by the ending of FILE",
+    )
 
 
 def _init(call: Call) -> Result:

@@ -1,0 +1,68 @@
+"""RAG logs: runs that hold their queries' and results' texts, which are named by their content."""
+
+import polars as pl
+
+from evalcluster.errors import SetupError, examples
+from evalcluster.inputs.hashes import TEXTS, hashed
+from evalcluster.inputs.queries import as_queries
+from evalcluster.inputs.sources import hints, setting, shown
+
+PREFIX = "text-"  # of the ids that are made from hashes
+REWRITTEN = 'If a system rewrote it, set queries = "FILE" in the study, with the originals.'
+NOTE = (
+    "Results were given as texts, so each distinct text counts as one document. Recall is the "
+    "share of the relevant texts that any system retrieved, and the ideal DCG ranks those texts. "
+    "Overlapping chunks count apart, so a system that cuts smaller can reach more of both; "
+    "P@k, RR and Success do not depend on the other systems."
+)
+
+
+def logged_documents(rows: pl.DataFrame, location: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows with a `doc_id` in place of their text, and the distinct texts."""
+    title = pl.col("title").fill_null("") if "title" in rows.columns else pl.lit("")
+    # An empty passage takes up a place, but an empty cell only says that nothing was found.
+    marks = pl.selectors.by_name("rank", "score", "distance", require_all=False)
+    is_written = (
+        pl.col("text").is_not_null() if "position" in rows.columns else pl.col("text") != ""
+    )
+    is_result = pl.any_horizontal(is_written, marks.is_not_null())
+    rows = rows.with_columns(
+        title=title, text=pl.when(is_result).then(pl.col("text").fill_null(""))
+    )
+    texts = rows.select("title", "text").drop_nulls().unique(maintain_order=True)
+    if texts.height and "text" not in hints(location):
+        _require_passages(rows, texts["text"], location)
+    documents = hashed(texts).with_columns(id=PREFIX + pl.col("hash").str.head(16))
+    ids = texts.with_columns(doc_id=documents["id"])
+    rows = rows.join(ids, on=["title", "text"], how="left", maintain_order="left")
+    return rows.drop("title", "text"), documents.select(*TEXTS).unique("id", maintain_order=True)
+
+
+def _require_passages(rows: pl.DataFrame, texts: pl.Series, location: str) -> None:
+    """Judging ids, or a whole list as one passage, would cost money and mean nothing."""
+    if texts.str.contains(r"^(?:[!-~]+|[^\n]{1,120}\.(?:pdf|docx?|txt|md|html))$").all():
+        remedy = setting(location, 'text = "COLUMN"')
+        raise SetupError(
+            f'{shown(location)}: its results look like ids ({examples(texts)}). Set corpus = "FILE"'
+            f" in the study. If they are the texts themselves, {remedy}."
+        )
+    queries = rows["query_id" if "query_id" in rows.columns else "query"]
+    is_listed = {"position", "rank", "score"} & set(rows.columns)
+    if not is_listed and queries.n_unique() == rows.height:
+        remedy = setting(location, r'between = "\n\n" or whatever parts them')
+        raise SetupError(
+            f"{shown(location)}: has one cell of results for each query, and it is not a list. "
+            f'If it joins several, {remedy}. If it is one, set text = "COLUMN".'
+        )
+
+
+def logged_queries(rows: pl.DataFrame, location: str) -> pl.DataFrame:
+    """The queries of a study that has no file of them: id, hash, title and text."""
+    names = [name for name in ("query_id", "query") if name in rows.columns]
+    asked = rows.select("line", *names).unique(names, keep="first", maintain_order=True)
+    if "query" not in hints(location) and asked["query"].str.contains(r"^[A-Za-z_-]*\d+$").all():
+        raise SetupError(
+            f"{shown(location)}: its queries look like ids ({examples(asked['query'])}). "
+            'Set queries = "FILE" in the study: a model judges text, not ids.'
+        )
+    return as_queries(asked, location, REWRITTEN).select(*TEXTS)

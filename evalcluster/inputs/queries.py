@@ -1,0 +1,86 @@
+"""A study's queries with their tags, and how other files name them."""
+
+import re
+
+import polars as pl
+
+from evalcluster.inputs import beir
+from evalcluster.inputs.cells import filled
+from evalcluster.inputs.columns import LABELS, QUERIES, TAG
+from evalcluster.inputs.hashes import TEXTS, hashed, one_text_each
+from evalcluster.inputs.records import tags
+from evalcluster.inputs.sources import refuse
+from evalcluster.inputs.tables import read_whole
+
+Tags = dict[str, dict[str, str]]
+
+
+def query_files(location: str) -> list[str]:
+    """The file of queries and, for a BEIR folder, the labels that say which are in the split."""
+    found = (beir.member(location, "queries.jsonl") or location, beir.qrels(location))
+    return [file for file in found if file]
+
+
+def read_queries(location: str) -> tuple[pl.DataFrame, Tags]:
+    """Columns id, hash, title (always empty) and text; and the tags, by name and then id."""
+    location, *split = query_files(location)
+    rows = read_whole(location, QUERIES)
+    for labels in split:
+        rows = rows.filter(
+            pl.col("query_id").is_in(read_whole(labels, LABELS)["query_id"].implode())
+        )
+    queries = as_queries(rows, location, "Keep one.")
+    found: Tags = {}
+    others = queries.select(pl.selectors.starts_with(TAG).name.map(lambda n: n.removeprefix(TAG)))
+    for key, record in zip(queries["id"], others.iter_rows(named=True), strict=False):
+        for name, value in tags(record).items():
+            if value.strip():
+                found.setdefault(name.removeprefix(TAG), {})[key] = value.strip()
+    return queries.select(*TEXTS), found
+
+
+def as_queries(rows: pl.DataFrame, location: str, remedy: str) -> pl.DataFrame:
+    """From line, query and perhaps query_id. A query with no id is named after its text."""
+    queries = hashed(rows.rename({"query": "text"}))
+    if "query_id" in queries.columns:
+        filled(queries, "query_id", location)
+        queries = queries.rename({"query_id": "id"})
+    else:
+        queries = hashed(queries.with_columns(pl.col("text").str.strip_chars()))
+        names = map(_name, queries["text"], queries["hash"])
+        queries = queries.with_columns(pl.Series("id", names, pl.String))
+    refuse(
+        queries,
+        pl.col("text").str.strip_chars() == "",
+        location,
+        lambda row: f"query {row['id']} has no text. Add it, or drop the line.",
+    )
+    return one_text_each(queries, location, remedy)
+
+
+def _name(text: str, digest: str) -> str:
+    return "-".join([*re.findall(r"\w+", text[:40].lower())[:4], digest[:12]])
+
+
+def spelled(column: str) -> pl.Expr:
+    """A query's text, less what an export or a log may change in it."""
+    return pl.col(column).str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars()
+
+
+def identified(rows: pl.DataFrame, queries: pl.DataFrame | None) -> pl.DataFrame:
+    """Gives each row the `query_id` of the study, which a file may name by id or by text."""
+    given = [name for name in ("query_id", "query") if name in rows.columns]
+    if given != ["query_id"]:
+        rows = rows.with_columns(query_id=pl.col(given[0]).str.strip_chars().replace("", None))
+    if queries is None:
+        return rows
+    by_id = rows["query_id"].unique().is_in(queries["id"].implode())
+    if by_id.all():
+        return rows
+    known = queries.select("id", spelling=spelled("text"))
+    texts = rows.select(pl.col(given[-1]).unique()).with_columns(spelling=spelled(given[-1]))
+    matches = texts.join(known, on="spelling").drop("spelling")
+    if matches.height <= by_id.sum():
+        return rows
+    rows = rows.join(matches, on=given[-1], how="left", maintain_order="left")
+    return rows.with_columns(query_id=pl.coalesce("id", "query_id")).drop("id")

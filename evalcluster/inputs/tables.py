@@ -1,0 +1,183 @@
+"""The one reader of tables: any format in, frames with a column for each role out."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from evalcluster.errors import SetupError
+from evalcluster.inputs import columns, delimited, files, json_files, topics, trec
+from evalcluster.inputs.cells import named, typed
+from evalcluster.inputs.columns import TAG, Shape
+from evalcluster.inputs.records import from_records, from_value
+from evalcluster.inputs.sources import Source, ending, frame_of, shown
+
+Frames = Iterator[pl.DataFrame]
+
+_TREC = {columns.RUNS: (trec.RUN, trec.SHORT_RUN), columns.LABELS: (trec.QRELS, trec.SHORT_QRELS)}
+_OTHER_FORMATS = {
+    **dict.fromkeys(("xlsx", "xls", "ods", "numbers"), "Save it as CSV UTF-8."),
+    **dict.fromkeys(("zip", "tar", "tgz", "7z"), "Unpack it first."),
+}
+_ROWS_AT_ONCE = 20_000
+
+
+def read_table(location: str, shape: Shape) -> Frames:
+    """Streams a table. Every frame has `line`, and those of the shape's roles that were found."""
+    kind = ending(location)
+    if kind in _OTHER_FORMATS:
+        raise SetupError(f"{shown(location)}: .{kind} files are not read. {_OTHER_FORMATS[kind]}")
+    if (held := frame_of(location)) is not None:
+        frames = _from_frames(iter([held]), location, shape)
+    elif kind in ("parquet", "pq"):
+        frames = _from_frames(_parquet(location, shape), location, shape)
+    elif kind == "lz4" and (packed := _ranx_lz4(location)) is not None:
+        frames = iter([from_value(packed, location, shape)])
+    else:
+        yield from _from_text(location, shape)
+        return
+    yield from _typed(frames, location, shape)
+
+
+def read_whole(location: str, shape: Shape) -> pl.DataFrame:
+    frames = [frame for frame in read_table(location, shape) if frame.height]
+    if not frames:
+        fields = _TREC[shape][0].fields if shape in _TREC else ("id<TAB>text",)
+        raise SetupError(f"{shown(location)}: is empty. Expected lines of {' '.join(fields)}.")
+    return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
+
+
+def _typed(frames: Frames, location: str, shape: Shape) -> Frames:
+    return (typed(frame, location, shape.lists) for frame in frames if frame.height)
+
+
+def _from_text(location: str, shape: Shape) -> Frames:
+    pieces = files.pieces(location)
+    first = next(pieces, "")
+    text, start = chain([first], pieces), first[: 1 << 20]
+    if re.match(r"\s*```", start):
+        raise SetupError(f"{shown(location)}: starts with a code fence. Delete the ``` lines.")
+    if first.strip() and json_files.is_json(location, start):
+        if json_files.has_lines(location, start):
+            frames = json_files.read_lines(location, files.blocks(location, text), shape)
+        else:
+            value = json_files.parse(files.whole(location, text), location)
+            frames = iter([from_value(value, location, shape)])
+        return _typed(frames, location, shape)
+    if shape is columns.QUERIES and topics.is_topics(start):
+        records = topics.read_topics(location, files.whole(location, text))
+        return _typed(iter([from_records(records, location, shape)]), location, shape)
+
+    blocks = files.blocks(location, text)
+    head = delimited.head_of(start)
+    header = delimited.find_header(head, location, shape) if head else None
+    if header is None and shape in _TREC and ending(location) != "csv":
+        rows = [line for _, line in head if not line.startswith("#")]
+        if not rows or _usual([len(row.strip().split("\t")) for row in rows]) != 3:
+            is_short = bool(rows) and _usual([len(row.split()) for row in rows]) == 3
+            return trec.read(location, blocks, _TREC[shape][is_short])
+        head = [(number, line) for number, line in head if line in rows]
+    if header is None:
+        header = delimited.bare_header(head or [(1, " ")], location, shape)
+    return _typed(delimited.read(location, blocks, header, shape), location, shape)
+
+
+def _usual(widths: list[int]) -> int:
+    return Counter(widths).most_common(1)[0][0]
+
+
+def _from_frames(frames: Frames, location: str, shape: Shape) -> Frames:
+    first = 1
+    for frame in frames:
+        if frame.height:
+            places = columns.require(frame.columns, shape, location, shown(location))
+            lines = pl.int_range(first, first + frame.height, eager=True)
+            yield named(frame, lines, places, shape)
+            first += frame.height
+
+
+def _parquet(location: str, shape: Shape) -> Frames:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with files.opened(location) as file:
+        try:
+            is_packed = not location.lower().endswith(ending(location))
+            source = _unpacked(location, file) if is_packed else file
+            table = pq.ParquetFile(source)
+            about, names = table.metadata, table.schema_arrow.names
+            size = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
+            files.limit_unpacking(location, size + 8 * about.num_rows, source.seek(0, io.SEEK_END))
+            places = columns.require(names, shape, location, shown(location))
+            wanted = None if shape.has_tags else list(dict.fromkeys(chain(*places.values())))
+            for batch in table.iter_batches(_ROWS_AT_ONCE, columns=wanted):
+                yield pl.DataFrame(batch)
+        except (pa.ArrowException, pl.exceptions.PolarsError, UnicodeError) as error:
+            raise SetupError(f"{shown(location)}: not valid Parquet ({error}).") from None
+
+
+def _unpacked(location: str, file: Any) -> io.BytesIO:
+    size, data = file.seek(0, io.SEEK_END), io.BytesIO()
+    file.seek(0)
+    stream = files.unpacking(file, location)
+    while block := stream.read(1 << 22):
+        data.write(block)
+        files.limit_unpacking(location, data.tell(), size)
+    data.seek(0)
+    return data
+
+
+def _ranx_lz4(location: str) -> Any:
+    """ranx saves a dictionary as CBOR, packed twice."""
+    import cbor2
+
+    with files.opened(location) as file:
+        once = _unpacked(location, file)
+        if once.read(4) != b"\x04\x22\x4d\x18":
+            return None
+        try:
+            return cbor2.load(_unpacked(location, once), max_depth=200)
+        except cbor2.CBORDecodeError as error:
+            raise SetupError(f"{shown(location)}: not a file that ranx saved ({error}).") from None
+
+
+def hold(name: str, data: Any, shape: Shape, hints: Mapping[str, Any] | None = None) -> Source:
+    """A caller's dictionary, records or data frame, as a source that is read like a file."""
+    source = Source(name, name, hints, pl.DataFrame())
+    if type(data).__module__.startswith("pandas"):
+        data = data.to_dict() if data.ndim == 1 else _from_pandas(data)
+    elif isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series):
+        data = pl.DataFrame(data)
+    try:
+        if isinstance(data, pl.DataFrame):
+            frames = _from_frames(iter([data]), source, shape)
+        else:
+            frames = iter([from_value(data, source, shape)])
+        frame = next(_typed(frames, source, shape), None)
+    except UnicodeError as error:
+        raise SetupError(f"{name}: holds a string that is not valid Unicode ({error}).") from None
+    if frame is None:
+        raise SetupError(f"{name}: is empty.")
+    # From here on its columns are known by their roles, whatever they were called.
+    roles = {role: role for role in shape.roles if role in frame.columns}
+    kept = {key: value for key, value in source.hints.items() if key not in shape.roles}
+    told = {role: roles.get(role, "") for role in source.hints.keys() & shape.roles.keys()}
+    tags = {c: c.removeprefix(TAG) for c in frame.columns if c.removeprefix(TAG) not in roles}
+    frame = frame.drop("line").rename(tags, strict=False)
+    if shape.has_tags:  # which may bear any name
+        told = {role: roles.get(role, "") for role in shape.roles}
+    return Source(name, name, kept | told, frame.rename({"number": "rank_or_score"}, strict=False))
+
+
+def _from_pandas(data: Any) -> Any:
+    data = data.reset_index(drop=not any(data.index.names) or data.index.names[0] in data.columns)
+    try:
+        return pl.from_pandas(data)
+    except (ValueError, TypeError, NotImplementedError):  # a column of mixed types, or of objects
+        return data.astype(object).where(data.notna(), None).to_dict("records")
