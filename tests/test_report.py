@@ -180,6 +180,7 @@ def test_no_text_leaves_none_and_no_report_has_a_secret(browser, folder, simulat
     def renamed(table):
         return {f"private-{id_}": value for id_, value in table.items()}
 
+    folder.queries |= {f"more{n}": f"question {n} again" for n in range(8)}
     folder.queries, folder.documents = renamed(folder.queries), renamed(folder.documents)
     for name in folder.runs:
         folder.add_system(name)
@@ -191,7 +192,7 @@ def test_no_text_leaves_none_and_no_report_has_a_secret(browser, folder, simulat
     folder.settings["drift"] = {"webhook": f"http://127.0.0.1:{simulator.port}/hook?secret"}
     folder.save()
     rows = (
-        f"{id_}\t{text}\tkind-{n % 2}\tprivate answer {n // 3} {'.' * 40}\n"
+        f"{id_}\t{text}\tkind-{n % 2}\tprivate answer {n // 3}\n"
         for n, (id_, text) in enumerate(folder.queries.items())
     )
     (folder.path / "queries.tsv").write_text("id\ttext\tkind\tanswer\n" + "".join(rows))
@@ -206,9 +207,12 @@ def test_no_text_leaves_none_and_no_report_has_a_secret(browser, folder, simulat
         bare = written(folder, name, text=False, drift=drift).read_text()
         assert not any(word in bare for word in words)
     with opened(browser, folder.path / "a.html") as page:
-        assert len(texts(page, ".side:last-child .grade")) in (0, 5) and texts(page, ".grade")
+        page.select_option(
+            "#query", label=next(o for o in texts(page, "option") if "Query 20" in o)
+        )
+        assert [name.split()[0] for name in texts(page, ".side b")] == ["Document"] * 10
         assert [row[:2] for row in cells(page, "#slices > .card")] == [
-            [f"kind-{n}", "6"] for n in "01"
+            [f"kind-{n}", "10"] for n in "01"
         ]
 
 

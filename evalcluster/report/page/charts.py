@@ -16,6 +16,7 @@ from evalcluster.workflows.findings.costs import Step
 from evalcluster.workflows.findings.history import Series
 
 _MOST_TRADE_OFFS = 6
+_LARGEST = 1e24  # that leather can put on an axis
 _ALL_LABELLED = 12
 _MOST_CHECKS_DRAWN = 60  # as dots; beyond that, a line and its alarms
 _LOGARITHMIC_FROM = 50  # the largest value over the smallest
@@ -38,7 +39,7 @@ def trade_offs(board: Leaderboard, prefer: Sequence[str]) -> dict[str, Markup]:
     charts: dict[str, Markup] = {}
     for name in dict.fromkeys([*prefer, *wording.attribute_names(board)]):
         values = ((system, system.attributes.get(name)) for system in board.systems)
-        known = [(s, v) for s, v in values if type(v) in (int, float) and math.isfinite(v or 0)]
+        known = [(s, v) for s, v in values if type(v) in (int, float) and abs(v or 0) < _LARGEST]
         if len({value for _, value in known}) > 1 and len(charts) < _MOST_TRADE_OFFS:
             charts[name] = _trade_off(board, name, known)
     return charts

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import re
-from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
@@ -64,9 +63,11 @@ def drift_page(
         raise SetupError(
             f"The study {book.study.name} has no drift check. Run `evalcluster drift`."
         )
-    found = Judges(agreements=from_checks(history))
-    with suppress(SetupError):  # the checks stand even where the pool cannot be had
+    try:
         found = judges(answer(book, seed, text), history)
+    except SetupError:  # the checks stand even where the pool cannot be had
+        note = "Only the drift checks are shown. `evalcluster compare` says why."
+        found = Judges(agreements=from_checks(history), notes=[note])
     concerns = about_judges(book, [own for own in history if own.is_current])
     return _render("drift.html", book, history, concerns, text, judges=found), concerns
 
