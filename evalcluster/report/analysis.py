@@ -117,14 +117,15 @@ def _by_attribute(result: ByAttribute, out: Terminal) -> None:
         ]
         out.table([key, "Systems", "Group", "Mean", "Against the leader"], rows, left=2)
         best = examples((level.value for level in levels if level.group == 1), 8)
+        label = "Best" if result.settled else "Could be best"
         verdicts = {
-            "yes": f"{key} makes a difference{among}. Best: {best}.",
+            "yes": f"{key} makes a difference{among}. {label}: {best}.",
             "tied": f"The values of {key} are tied{among}.",
             "unclear": f"Undecided whether {key} makes a difference{among}.",
         }
         out.say(verdicts[result.matters[key]], "bold")
         out.say()
-    _legend(out, result, "They cover the choice of queries, not of systems.")
+    _legend(out, result, "Intervals cover the choice of queries, not of systems.")
 
 
 @body.register
