@@ -1,6 +1,7 @@
 """Decides which calls one judge may make, and when: retries, quota and budget, written once."""
 
 import itertools
+import math
 import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from evalcluster.cluster.budget import Budget
 from evalcluster.cluster.exchange import Call, Outcome, Report
 from evalcluster.cluster.order import Order
 from evalcluster.cluster.pace import Demand
-from evalcluster.cluster.quota import Quota
+from evalcluster.cluster.quota import Quota, Room
 from evalcluster.cluster.retries import Retries
 from evalcluster.cluster.supply import Supply
 from evalcluster.cluster.tally import Breaker
@@ -28,15 +29,19 @@ class Sent(NamedTuple):
     demand: Demand
     worst: float
     at: float
+    depth: int  # of its room
 
 
 @dataclass(eq=False)
 class Hand:
     """What one worker holds, and what would be lost with it."""
 
+    room: Room
     in_flight: dict[int, Sent] = field(default_factory=dict)
     unsaved: dict[int, tuple[Task, bool]] = field(default_factory=dict)  # and whether it failed
     has_saved: bool = False
+    answers: int = 0
+    since: float = field(default_factory=time.monotonic)
 
 
 class Dispatcher:
@@ -69,6 +74,12 @@ class Dispatcher:
             return not (self._finish_windows and self._retries.has_next_window)
         return self.idle and not self.supply.unclaimed
 
+    @property
+    def calls_left(self) -> float:
+        """With those in flight. It is known only near the end."""
+        waiting = self.supply.in_stock + len(self._retries) + bool(self._unsent)
+        return math.inf if self.supply.unclaimed else waiting + self._in_flight
+
     def stop(self, reason: str | SetupError | None, finish_windows: bool = False) -> None:
         """With `finish_windows`, pairs that are partly paid for are seen through."""
         if isinstance(reason, SetupError):
@@ -87,7 +98,8 @@ class Dispatcher:
         if self._breaker.is_wary:
             most = min(most, _WARY_CALLS)
         while len(hand.in_flight) < most and not (self.is_trial and self._in_flight):
-            if self.exhausted or not self.quota.is_open(now) or not (task := self._next(now)):
+            is_open = not self.exhausted and hand.room.is_open and self.quota.pace.is_open(now)
+            if not is_open or not (task := self._next(now)):
                 break
             # A pair's later windows are paid for at its start, so that none is left half judged.
             demand, worst, later = self._meter.measure(task)
@@ -97,10 +109,10 @@ class Dispatcher:
             self._hold(task, later)
             self._budget.reserve(worst)
             self.quota.pace.charge(demand)
-            self.quota.room.take(now)
+            hand.room.take(now)
             self._in_flight += 1
             calls.append(self._call(task))
-            hand.in_flight[calls[-1].number] = Sent(task, demand, worst, now)
+            hand.in_flight[calls[-1].number] = Sent(task, demand, worst, now, hand.room.in_flight)
         return calls
 
     def _next(self, now: float) -> Task | None:
@@ -109,7 +121,7 @@ class Dispatcher:
         if self._unsent:
             task, self._unsent = self._unsent, None
             return task
-        if len(self._retries) > max(32, 4 * self.quota.room.limit):
+        if len(self._retries) > max(32, 4 * self.quota.room):
             # So much is failing that only a scout goes out, to learn whether anything works.
             if now - self._scouted < 0.25:
                 return None
@@ -149,7 +161,7 @@ class Dispatcher:
         self.quota.pace.learn(report.limits)
         for outcome in report.outcomes:
             sent = hand.in_flight.pop(outcome.number)
-            self._account(sent, outcome, now)
+            self._account(hand, sent, outcome, now)
             if outcome.finished:
                 hand.unsaved[outcome.number] = (sent.task, outcome.failure is not None)
                 self._finished(sent.task, outcome.failure)
@@ -164,12 +176,15 @@ class Dispatcher:
         for number in report.saved:
             self.supply.saved(hand.unsaved.pop(number)[0])
 
-    def _account(self, sent: Sent, outcome: Outcome, now: float) -> None:
+    def _account(self, hand: Hand, sent: Sent, outcome: Outcome, now: float) -> None:
         fault = outcome.fault
-        self._release(sent, 0.0 if fault and fault.kind != "lost" else outcome.cost)
-        self.quota.record(fault, sent.at, now)
+        self._release(hand, sent, 0.0 if fault and fault.kind != "lost" else outcome.cost)
+        self.quota.pace.record(fault, sent.at, now)
+        # A provider that states limits has capacity for them, and its latency is not our doing.
+        hand.room.record(fault, sent.at, None if self.quota.pace.is_stated else sent.depth, now)
         self.tally.calls += 1
         if fault is None:
+            hand.answers += 1
             self._retries.answers += 1
             self._failing_since = None
             self._slowest = max(self._slowest, outcome.seconds)
@@ -178,9 +193,9 @@ class Dispatcher:
         if outcome.usage:
             self.quota.pace.charge(self._meter.correct(sent.task, sent.demand, outcome.usage))
 
-    def _release(self, sent: Sent, cost: float | None) -> None:
+    def _release(self, hand: Hand, sent: Sent, cost: float | None) -> None:
         self._budget.settle(sent.worst, cost)
-        self.quota.room.in_flight -= 1
+        hand.room.in_flight -= 1
         self._in_flight -= 1
 
     def _finished(self, task: Task, failure: str | None) -> None:
@@ -199,6 +214,9 @@ class Dispatcher:
     def _faulted(self, task: Task, fault: Fault, now: float) -> None:
         if not fault.passes:
             self.stop(fault.as_error())
+            return
+        if fault.kind == "down":  # its worker's lane sees to that
+            self._retries.again(task, now)
             return
         self._retries.later(
             task,
@@ -236,7 +254,7 @@ class Dispatcher:
         """Writes off a dead worker's hand, and returns its tasks."""
         tasks = []
         for sent in hand.in_flight.values():
-            self._release(sent, None)
+            self._release(hand, sent, None)
             tasks.append(sent.task)
         for task, failed in hand.unsaved.values():
             self.tally.failed -= failed

@@ -51,6 +51,7 @@ class Report:
     saved: list[int] = field(default_factory=list)  # calls whose rows are now in the store
     limits: dict[str, float] = field(default_factory=dict)
     store_error: str | None = None
+    down: str | None = None  # why its server can take no call until the worker is started again
 
 
 class Terms(NamedTuple):
@@ -65,6 +66,8 @@ class WorkerLost(Exception):
 
 
 class WorkerLike(Protocol):
+    server: str | None  # names the one that it calls, where a judge has several
+
     async def start(self, judge: Judge, store: str, shelf: str) -> None: ...
 
     async def retires(self, judge: Judge) -> date | None: ...

@@ -1,10 +1,9 @@
 """One command's paid work: its workers, quotas and budget, on an event loop of its own."""
 
 import asyncio
-import os
 import signal
 import threading
-from collections.abc import Callable, Coroutine, Hashable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -12,14 +11,13 @@ from datetime import date
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from evalcluster.cluster.budget import Budget
+from evalcluster.cluster.crews import Crews
 from evalcluster.cluster.dispatcher import Dispatcher
 from evalcluster.cluster.exchange import WorkerLike, WorkerLost
 from evalcluster.cluster.order import Order
 from evalcluster.cluster.quota import Quota
-from evalcluster.cluster.ray_session import Environment, ray_session
 from evalcluster.cluster.shift import Shift
 from evalcluster.cluster.supply import Supply
-from evalcluster.cluster.worker import Worker
 from evalcluster.errors import SetupError
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.keys import key_variable
@@ -29,10 +27,6 @@ if TYPE_CHECKING:
     from evalcluster.cluster.batch_shift import BatchShift
 
 T = TypeVar("T")
-
-# Below this, one worker in process is done before Ray's start-up could pay for itself.
-_RAY_FROM_CALLS = 50_000
-_RAY_FROM_CORES = 4
 
 
 @dataclass(frozen=True)
@@ -53,10 +47,9 @@ class Job:
         self.id = unique_name()
         self.interrupts = 0
         self.options, self._budget, self._tick = options, Budget(budget), tick
-        self._crews: dict[Hashable, Sequence[WorkerLike]] = {}
         self._quotas: dict[Any, Quota] = {}
-        self._ray_environment: Environment | None = None
         self._stack = ExitStack()
+        self._crews = Crews(self.id, options.ray, options.workers, self._stack)
 
     def __enter__(self) -> Self:
         self._loop = asyncio.new_event_loop()
@@ -66,33 +59,27 @@ class Job:
 
     def __exit__(self, *_: object) -> None:
         with self._stack:
-            self._wait(self._close())
+            self._wait(self._crews.close())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
 
-    async def _close(self) -> None:
-        await asyncio.gather(*(worker.close() for crew in self._crews.values() for worker in crew))
-
     def judge(self, orders: Sequence[Order]) -> None:
         """Works on all orders at once until each is done or stopped; their tallies say which."""
         for order in filter(_is_online, orders):
-            if _post(order.judge) not in self._crews:
-                self._crews[_post(order.judge)] = self._hire(order)
-            if not isinstance(self._crews[_post(order.judge)][0], Worker):
-                from evalcluster.cluster.actors import check_store
-
-                check_store(order.ledger.store.location)
+            self._crews.hire(order)
         self._wait(self._work(orders))
 
     def retirement(self, judge: Judge) -> date | None:
         """Asked by a worker, since that is where the key is."""
         with suppress(KeyError, WorkerLost, SetupError):
-            return self._wait(self._crews[_post(judge)][0].retires(judge))
+            return self._wait(self._crews[judge].workers[0].retires(judge))
         return judge.retires
 
     async def _work(self, orders: Sequence[Order]) -> None:
-        await asyncio.gather(*map(self._fill, orders))
+        # Where crews take turns on the GPUs, the one that has them goes first.
+        first = sorted(orders, key=lambda o: not (_is_online(o) and self._crews[o.judge].is_up))
+        await asyncio.gather(*map(self._fill, first))
 
     async def _fill(self, order: Order) -> None:
         online = _is_online(order)
@@ -103,7 +90,8 @@ class Job:
 
             await self._see_through(BatchShift(order, self._budget, self.id, self.options.wait))
         if online and not order.tally.error:
-            await self._see_through(self._shift(order))
+            async with self._crews.turn(order.judge) as workers:
+                await self._see_through(self._shift(order, workers))
 
     async def _see_through(self, shift: "Shift | BatchShift") -> None:
         running = asyncio.create_task(shift.run())
@@ -113,26 +101,18 @@ class Job:
             await asyncio.wait([running], timeout=0.05)
         running.result()
 
-    def _shift(self, order: Order) -> Shift:
+    def _shift(self, order: Order, workers: Sequence[WorkerLike]) -> Shift:
         judge, settings = order.judge, order.judge.settings
-        account = (settings.provider, settings.base_url, key_variable(judge), judge.pin.snapshot)
-        quota = self._quotas.setdefault(account, Quota())
+        address = str(settings.base_url)
+        account = (settings.provider, address, key_variable(judge), judge.pin.snapshot)
+        # A GPU of our own needs no easing in.
+        first_room = 320 if judge.is_managed and settings.gpus else 4
+        quota = self._quotas.setdefault(account, Quota(first_room))
         quota.pace.cap("requests", settings.requests_per_minute)
         quota.pace.cap("tokens", settings.tokens_per_minute)
         supply = Supply(order.delta, judge, order.ledger, self.id)
         dispatcher = Dispatcher(order, supply, quota, self._budget)
-        return Shift(dispatcher, self._crews[_post(judge)], 512 if judge.is_served else 128)
-
-    def _hire(self, order: Order) -> Sequence[WorkerLike]:
-        large = order.tally.total >= _RAY_FROM_CALLS and (os.cpu_count() or 1) >= _RAY_FROM_CORES
-        ray, workers = self.options.ray, self.options.workers
-        if not ray and not (workers > 1 if workers else large):
-            return [Worker(self.id)]
-        if self._ray_environment is None:
-            self._ray_environment = self._stack.enter_context(ray_session(ray or "local"))
-        from evalcluster.cluster.actors import hire
-
-        return hire(order.judge, workers, self.id, self._ray_environment)
+        return Shift(dispatcher, workers, 512 if judge.is_served else 128)
 
     def _wait(self, work: Coroutine[Any, Any, T]) -> T:
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -160,11 +140,6 @@ class Job:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
-
-
-def _post(judge: Judge) -> Hashable:
-    """What a crew is hired for. Two studies may mean different judges by one name."""
-    return judge.name, judge.model, judge.settings.model_dump_json(exclude={"mode"})
 
 
 def _is_online(order: Order) -> bool:

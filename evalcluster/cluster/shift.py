@@ -10,12 +10,15 @@ from typing import Any
 from evalcluster.cluster.dispatcher import Dispatcher, Hand
 from evalcluster.cluster.exchange import Terms, WorkerLike, WorkerLost
 from evalcluster.errors import SetupError, StoreError
+from evalcluster.judges.replies import ServerDown
 from evalcluster.store.parts import DamagedError
 
 _TICK = 0.05
 _EXCHANGES_PER_SECOND = 400  # over all workers; Ray's own cost per call sets this
 _STOCK_SECONDS = 6
 _MOST_DEATHS = 5
+_REST_SECONDS = 2
+_TIMED_ANSWERS = 32  # enough to tell a server's speed
 
 
 class Shift:
@@ -23,6 +26,7 @@ class Shift:
         """`capacity` is how many calls one worker can have in flight."""
         self._dispatcher, self._workers, self._capacity = dispatcher, workers, capacity
         self._hands: list[Hand] = []  # of the workers that are up
+        self._out: set[WorkerLike] = set()  # those whose server is given up for now
         self._recovering = 0
         self._ending = False
         self._store_errors: dict[Any, str | None] = {}
@@ -67,6 +71,8 @@ class Shift:
                         task.result()
                 dispatcher.tally.shared = dispatcher.supply.taken_by_others
                 dispatcher.tally.waiting_for = self._waiting_for()
+                if self._workers[0].server:
+                    dispatcher.tally.servers_up = len({hand.room for hand in self._hands})
         finally:
             self._ending = True
             self._announce()
@@ -85,7 +91,7 @@ class Shift:
         if dispatcher.stopping and not dispatcher.is_trial:
             return "the calls in flight"
         if not self._hands:
-            return "workers to start"
+            return "vLLM to start" if dispatcher.judge.is_managed else "workers to start"
         if dispatcher.quota.pace.paused_until > time.monotonic():
             return "the provider's rate limit"
         if dispatcher.idle and dispatcher.supply.unclaimed:
@@ -98,7 +104,7 @@ class Shift:
         while not self._ending:
             if (seconds := time.monotonic() - then) > 1:
                 rate, before, then = (tally.calls - before) / seconds, tally.calls, then + seconds
-            wanted = max(200, 2 * dispatcher.quota.room.limit, round(_STOCK_SECONDS * rate))
+            wanted = max(200, 2 * dispatcher.quota.room, round(_STOCK_SECONDS * rate))
             try:
                 had = dispatcher.supply.in_stock
                 await dispatcher.supply.restock(0 if dispatcher.stopping else wanted)
@@ -115,33 +121,57 @@ class Shift:
 
     async def _lane(self, worker: WorkerLike) -> None:
         dispatcher, supply, deaths = self._dispatcher, self._dispatcher.supply, 0
-        while deaths < _MOST_DEATHS:
-            hand, began = Hand(), time.monotonic()
+        while True:
+            hand, cause = Hand(dispatcher.quota.rooms[worker.server]), None
             try:
                 await worker.start(dispatcher.judge, supply.store, supply.shelf)
-                await self._work(worker, hand)
+                hand.since = time.monotonic()
+                if deaths < _MOST_DEATHS:
+                    self._out.discard(worker)
+                problem = await self._work(worker, hand)
+                dispatcher.tally.outages += 1
+                if (deaths := 1 if hand.has_saved else deaths + 1) >= _MOST_DEATHS:
+                    await self._do_without(worker, f"It keeps failing. {problem}")
+            except ServerDown as error:
+                await self._do_without(worker, str(error))
             except WorkerLost as error:
-                deaths = deaths + 1 if time.monotonic() - began < 30 and not hand.has_saved else 1
-                cause = SetupError(f"A worker keeps dying. {error}")
+                is_early = time.monotonic() - hand.since < 30 and not hand.has_saved
+                if (deaths := deaths + 1 if is_early else 1) >= _MOST_DEATHS:
+                    cause = SetupError(f"A worker keeps dying. {error}")
                 await self._recover(hand)
             except SetupError as error:
-                if not (isinstance(error, StoreError) and deaths):  # a restart outlasts an outage
+                if isinstance(error, StoreError) and deaths:  # a restart outlasts an outage
+                    await asyncio.sleep(1)
+                else:
                     cause = error
-                    break
-                await asyncio.sleep(1)
-        dispatcher.stop(cause)
-        await asyncio.Future()  # until the others have saved
+            if cause:
+                dispatcher.stop(cause)
+                await asyncio.Future()  # until the others have saved
 
-    async def _work(self, worker: WorkerLike, hand: Hand) -> None:
-        dispatcher, room = self._dispatcher, self._dispatcher.quota.room
+    async def _do_without(self, worker: WorkerLike, problem: str) -> None:
+        """For a while. The judge stops only when all of its servers are out."""
+        tally = self._dispatcher.tally
+        is_news = worker not in self._out
+        self._out.add(worker)
+        if len(self._out) == len(self._workers):
+            said = f"The judge {tally.judge} has no server that works. {problem}"
+            self._dispatcher.stop(said if tally.graded else SetupError(said))
+        elif is_news:
+            tally.warnings.append(f"Going on without {worker.server}. {problem}")
+        await asyncio.sleep(_REST_SECONDS)
+
+    async def _work(self, worker: WorkerLike, hand: Hand) -> str:
+        """Returns only if the worker's server goes down, once all that it held is accounted for."""
+        dispatcher, down = self._dispatcher, None
         wait = max(_TICK, len(self._workers) / _EXCHANGES_PER_SECOND)
         self._hands.append(hand)
-        room.most += self._capacity
+        hand.room.most += self._capacity
         try:
-            while True:
-                share = min(math.ceil(room.limit / len(self._hands)), self._capacity)
+            while not down or hand.in_flight or hand.unsaved:
                 # What cannot be stored is not bought.
-                chunk = dispatcher.chunk(hand, 0 if self._store_error else share)
+                chunk = dispatcher.chunk(
+                    hand, 0 if down or self._store_error else self._share(hand)
+                )
                 if not (hand.in_flight or hand.unsaved):
                     # So no exchange outlives its shift, to carry off the next one's report.
                     await self._pause()
@@ -149,19 +179,34 @@ class Shift:
                 terms = Terms(
                     wait=wait,
                     eager=not dispatcher.quota.pace.held_back,
-                    finishing=dispatcher.idle,
+                    finishing=dispatcher.idle or bool(down),
                     abandon=self._abandoned_at is not None,
                 )
                 report = await worker.exchange(chunk, terms)
-                self._store_errors[hand] = report.store_error
-                hand.has_saved |= bool(report.saved)
+                self._store_errors[hand], down = report.store_error, report.down
+                if report.saved:
+                    hand.has_saved = True
+                    self._out.discard(worker)
                 dispatcher.absorb(hand, report)
                 if self._over:
                     self._announce()
+            return down
         finally:
-            room.most -= self._capacity
+            hand.room.most -= self._capacity
             self._hands.remove(hand)
             self._store_errors.pop(hand, None)
+
+    def _share(self, hand: Hand) -> int:
+        """How many calls it may hold. The last ones go by speed, so that servers end together."""
+        sharing = sum(other.room is hand.room for other in self._hands)
+        share = min(hand.room.limit / sharing, self._capacity)
+        if sharing < len(self._hands):
+            now, part = time.monotonic(), 1 / len(self._hands)
+            if all(other.answers >= _TIMED_ANSWERS for other in self._hands):
+                rates = {other: other.answers / (now - other.since) for other in self._hands}
+                part = rates[hand] / sum(rates.values())
+            share = min(share, self._dispatcher.calls_left * part)
+        return math.ceil(share)
 
     async def _recover(self, hand: Hand) -> None:
         """A worker can die between saving and saying so, so the store has the last word."""

@@ -1,7 +1,7 @@
 """How one judge's work stands. The dispatcher writes it; the progress display reads it."""
 
 from collections import Counter, deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from evalcluster.errors import SetupError
 from evalcluster.judges.judge import Pin
@@ -18,6 +18,9 @@ class Tally:
     cost: float = 0.0
     unpriced: int = 0  # calls whose cost is not known
     waiting_for: str | None = None
+    warnings: list[str] = field(default_factory=list)  # of servers that the job does without
+    servers_up: int | None = None  # where it has several, or runs its own
+    outages: int = 0  # of one of them
     stopped: str | None = None  # why, if it ended early
     error: SetupError | None = None
     replied: Pin | None = None  # what an unpinned model turned out to be

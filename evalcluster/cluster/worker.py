@@ -20,8 +20,8 @@ _FINISHING_SAVE_SECONDS = 1.0
 class Worker:
     """Makes the calls that it is given and stores what they bring. It decides nothing else."""
 
-    def __init__(self, job: str) -> None:
-        self._job = job
+    def __init__(self, job: str, server: str | None) -> None:
+        self._job, self.server = job, server
         self._recorders: dict[str, Recorder] = {}  # by store
         self._starting, self._hungry = asyncio.Lock(), asyncio.Event()
         self._adapter: Adapter | None = None
@@ -34,13 +34,13 @@ class Worker:
         self._store_error: str | None = None
 
     async def start(self, judge: Judge, store: str, shelf: str) -> None:
-        """Checks the key and the store and loads any model. Call it again before other work."""
+        """Checks the key and the store and readies any model. Call it again before other work."""
         async with self._starting:  # a slow start may outlast the shift that asked for it
             if store not in self._recorders:
                 self._recorders[store] = await asyncio.to_thread(self._open, store)
             self._recorder = self._recorders[store]
             self._recorder.shelf = shelf
-            await self._connect(judge)
+            await (await self._connect(judge)).ready()
 
     def _open(self, location: str) -> Recorder:
         store = Store(location)
@@ -50,7 +50,7 @@ class Worker:
         return Recorder(store, self._job)
 
     async def _connect(self, judge: Judge) -> Adapter:
-        self._adapter = self._adapter or await asyncio.to_thread(connect, judge)
+        self._adapter = self._adapter or await asyncio.to_thread(connect, judge, self.server)
         self._adapter.judge = judge
         return self._adapter
 
@@ -75,6 +75,7 @@ class Worker:
                 await self._hungry.wait()
         report, self._report = self._report, Report()
         report.limits, report.store_error = self._adapter.limits, self._store_error
+        report.down = self._adapter.down
         return report
 
     async def _make(self, adapter: Adapter, call: Call) -> None:
@@ -94,7 +95,7 @@ class Worker:
             outcome = outcome._replace(fault=answer)
             if call.judge_works and answer.may_be_the_pairs:
                 answer = failed("rejected", answer.message)
-            elif call.last_try and answer.passes:
+            elif call.last_try and answer.passes and answer.kind != "down":
                 answer = failed("unanswered", answer.message)
             else:
                 return outcome

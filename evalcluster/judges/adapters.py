@@ -19,6 +19,9 @@ _ADAPTERS = {
 class Adapter(Protocol):
     judge: Judge
     limits: dict[str, float]  # per minute, as the latest reply stated them
+    down: str | None  # why it can take no call until `ready`
+
+    async def ready(self) -> None: ...
 
     async def call(self, query: str, title: str, text: str, timeout: float) -> Reply | Fault: ...
 
@@ -27,7 +30,12 @@ class Adapter(Protocol):
     async def close(self) -> None: ...
 
 
-def connect(judge: Judge) -> Adapter:
+def connect(judge: Judge, server: str | None = None) -> Adapter:
+    """`server` is one of the judge's `listed_servers`."""
+    if server or judge.is_managed:
+        from evalcluster.judges.servers import ListedServer, ManagedServer
+
+        return ListedServer(judge, server) if server else ManagedServer(judge)
     module, name = _ADAPTERS[judge.settings.provider]
     adapter: Adapter = getattr(import_module(f"evalcluster.judges.{module}"), name)(judge)
     return adapter

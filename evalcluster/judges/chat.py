@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+import httpx2
 import openai
 
 from evalcluster.judges import models
@@ -23,30 +24,49 @@ class ChatAdapter(ServedAdapter):
         "x-ratelimit-limit-project-tokens": "tokens",
     }
 
-    def __init__(self, judge: Judge) -> None:
-        settings, key = judge.settings, read_key(judge)
-        options: dict[str, Any] = client_options(openai) | {"api_key": key or "none"}
+    def __init__(self, judge: Judge, address: str | None = None, key: str | None = None) -> None:
+        settings, address, key = judge.settings, address or judge.base_url, key or read_key(judge)
+        options = client_options(openai, use_proxy=not judge.is_managed)
+        options["api_key"] = key or "none"
         self._headers: dict[str, Any] = {}
         self._has_logprobs = True
-        if settings.base_url:
+        if address:
             self._headers = without_ambient_headers(openai, "OPENAI_CUSTOM_HEADERS")
             self._headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.Omit())
             bearer = key and not settings.api_version
             self._headers["Authorization"] = f"Bearer {key}" if bearer else openai.Omit()
         client: openai.AsyncOpenAI
-        if settings.api_version and settings.base_url:
+        if settings.api_version and address:
             self._headers["api-key"] = key or "none"
             client = openai.AsyncAzureOpenAI(
-                azure_endpoint=settings.base_url.rstrip("/").removesuffix("/openai"),
+                azure_endpoint=address.rstrip("/").removesuffix("/openai"),
                 api_version=settings.api_version,
                 **options,
             )
         else:
-            client = openai.AsyncOpenAI(base_url=settings.base_url, **options)
+            client = openai.AsyncOpenAI(base_url=address, **options)
         super().__init__(judge, client, [key])
 
     def headers(self) -> dict[str, Any]:
         return self._headers
+
+    async def is_healthy(self) -> bool:
+        """A gateway may not pass vLLM's /health on, so any answer but a server error will do."""
+        root = str(self.client.base_url).rstrip("/").removesuffix("/v1")
+        return await self._status_of(f"{root}/health") < 500
+
+    async def knows_key(self) -> bool:
+        return await self._status_of("/models") == 200
+
+    async def _status_of(self, path: str) -> int:
+        options = {"headers": self.headers(), "timeout": 10}
+        try:
+            await self.client.get(path, cast_to=httpx2.Response, options=options)
+        except openai.APIStatusError as error:
+            return error.status_code
+        except (openai.APIConnectionError, httpx2.HTTPError):
+            return 503
+        return 200
 
     def request(self, prompt: str) -> dict[str, Any]:
         judge, decoding = self.judge, self.judge.decoding
@@ -73,7 +93,11 @@ class ChatAdapter(ServedAdapter):
             body |= {"logprobs": True, "top_logprobs": most}
         if judge.is_hosted:
             body["store"] = False
-        if not judge.settings.base_url and models.charges_for_cache_writes(judge.pin.snapshot):
+        if (
+            judge.is_hosted
+            and not judge.base_url
+            and models.charges_for_cache_writes(judge.pin.snapshot)
+        ):
             # No prompt is sent twice, so writing it to the cache would only add a quarter.
             body["prompt_cache_options"] = {"mode": "explicit"}
         return body

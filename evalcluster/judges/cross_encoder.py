@@ -1,36 +1,31 @@
 """The `local` judge: a Hugging Face cross-encoder, run in the worker."""
 
 import asyncio
-import hashlib
 import math
-import os
 from bisect import bisect_right
-from pathlib import Path
 from typing import Any
 
 from evalcluster.errors import SetupError
-from evalcluster.inputs.files import fingerprint
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.prices import Usage
 from evalcluster.judges.replies import Fault, Reply, failed
+from evalcluster.judges.weights import cannot_load, revision_of
 from evalcluster.judges.windows import spans
 
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 try:
     import torch
     import transformers
-    from huggingface_hub import hf_hub_download
 except ImportError as error:
     raise SetupError(
         f"The local judge needs {error.name}. Install evalcluster with its `local` extra: "
         "pip install '.[local]' in a clone."
     ) from None
 
-_WEIGHTS = (".safetensors", ".bin", ".json", ".txt", ".model")
-
 
 class CrossEncoderAdapter:
     """Calls that wait together are scored together."""
+
+    down: str | None = None
 
     def __init__(self, judge: Judge) -> None:
         self.judge = judge
@@ -42,8 +37,8 @@ class CrossEncoderAdapter:
         self._batch_tokens = 32_768 if self._device == "cuda" else 1_024
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
+        self._revision = revision_of(judge)
         try:
-            self._revision = _revision(judge)
             options = {"revision": self._revision, "trust_remote_code": False}
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(judge.model, **options)
             # 32 bits everywhere, so that the device does not decide a grade.
@@ -51,10 +46,7 @@ class CrossEncoderAdapter:
                 judge.model, dtype=torch.float32, output_loading_info=True, **options
             )
         except Exception as error:  # the hub, the files and the model's code each have their own
-            raise SetupError(
-                f"Cannot load {judge.model} for the judge {judge.name}. Check its name, and that "
-                f"huggingface.co can be reached. {str(error).splitlines()[0][:300]}"
-            ) from None
+            raise cannot_load(judge, error) from None
         labels = model.config.num_labels
         if loading["missing_keys"] or labels not in (1, 2, judge.rubric.top_grade + 1):
             raise SetupError(
@@ -64,6 +56,9 @@ class CrossEncoderAdapter:
         self._model = model.to(self._device).eval()
         positions = getattr(model.config, "max_position_embeddings", math.inf)
         self._window = int(min(judge.window, self._tokenizer.model_max_length, positions))
+
+    async def ready(self) -> None:
+        return None
 
     async def call(self, query: str, title: str, text: str, timeout: float) -> Reply | Fault:
         future: asyncio.Future[Reply | Fault] = asyncio.get_running_loop().create_future()
@@ -147,13 +142,3 @@ class CrossEncoderAdapter:
 
     async def close(self) -> None:
         self._waiting.clear()
-
-
-def _revision(judge: Judge) -> str:
-    """The hub's commit, or for a folder a hash of its files."""
-    folder = Path(judge.model)
-    if not folder.is_absolute():
-        config = hf_hub_download(judge.model, "config.json", revision=judge.pin.revision)
-        return Path(config).parent.name
-    files = sorted(path for path in folder.iterdir() if path.suffix in _WEIGHTS)
-    return hashlib.sha256("".join(fingerprint(str(f)) for f in files).encode()).hexdigest()[:40]

@@ -13,6 +13,7 @@ from evalcluster.judges.models import Decoding
 from evalcluster.judges.prices import FREE, Price, Usage, listed_price, stated_price
 from evalcluster.judges.rubrics import USER_TEMPLATE, Rubric, load_rubric
 from evalcluster.study import JudgeSettings
+from evalcluster.study.server_args import affecting_grades
 
 
 class SnapshotChanged(SetupError):
@@ -55,6 +56,21 @@ class Judge:
     @property
     def is_served(self) -> bool:
         return self.is_hosted or self.settings.provider == "vllm"
+
+    @property
+    def is_managed(self) -> bool:
+        """Served by replicas that the job starts."""
+        return self.settings.provider == "vllm" and not self.settings.base_url
+
+    @property
+    def base_url(self) -> str | None:
+        """Where there is one."""
+        return self.settings.base_url if isinstance(self.settings.base_url, str) else None
+
+    @property
+    def listed_servers(self) -> list[str]:
+        """Where there are several."""
+        return self.settings.base_url if isinstance(self.settings.base_url, list) else []
 
     @property
     def relevant_from(self) -> int:
@@ -105,6 +121,8 @@ class Judge:
                 "prompt": {"system": self.system_prompt, "user": USER_TEMPLATE},
                 "schema": self.reply_schema,
                 **asdict(self.decoding),
+                "quantization": self.settings.quantization,
+                "server": affecting_grades(self.settings.server_args) or None,
             }
         return Checkpoint.of(
             model=self.pin.snapshot,
@@ -135,7 +153,9 @@ class Judge:
     def pin_key(self) -> list[str | None]:
         """What the study asks for. A pin lasts until this changes."""
         settings = self.settings
-        return [settings.provider, settings.model, settings.revision, settings.snapshot]
+        # A replica's revision is resolved to a commit, and a running server's is taken as stated.
+        provider = "vllm replica" if self.is_managed else settings.provider
+        return [provider, settings.model, settings.revision, settings.snapshot]
 
     def with_pin(self, pin: Pin, pinned: bool = True) -> "Judge":
         return replace(self, pin=pin, pinned=pinned)
@@ -162,13 +182,17 @@ class Judge:
 
 def make_judge(name: str, settings: JudgeSettings, base: Path) -> Judge:
     model, snapshot = settings.model, settings.snapshot or settings.model
-    unknown = models.GREEDY
-    if settings.provider == "vllm":
-        unknown = Decoding(0.0, "none")
-    elif settings.provider != "local":
+    unknown = Decoding(0.0, "none") if settings.provider == "vllm" else models.GREEDY
+    if settings.provider not in ("vllm", "local"):
         snapshot = models.without_vendor(snapshot)
-    elif (folder := base / Path(model).expanduser()).is_dir():
-        model, snapshot = str(folder.resolve()), folder.resolve().name
+    elif not settings.base_url:
+        folder = base / Path(model).expanduser()
+        # A replica's folder may be on the GPU nodes alone.
+        if folder.is_dir() or (settings.provider == "vllm" and Path(model).is_absolute()):
+            model, snapshot = str(folder.resolve()), folder.resolve().name
+    if settings.command and "/" in settings.command[0]:
+        program = str(base.absolute() / Path(settings.command[0]).expanduser())
+        settings = settings.model_copy(update={"command": [program, *settings.command[1:]]})
     pin = Pin(snapshot, settings.revision, models.known_decoding(snapshot) or unknown)
     judge = Judge(name, settings, load_rubric(settings.rubric, base), model, pin)
 

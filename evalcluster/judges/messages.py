@@ -23,7 +23,7 @@ class MessagesAdapter(ServedAdapter):
     }
 
     def __init__(self, judge: Judge) -> None:
-        base_url, key = judge.settings.base_url, read_key(judge)
+        base_url, key = judge.base_url, read_key(judge)
         self._headers: dict[str, Any] = {}
         if base_url:
             base_url = base_url.rstrip("/").removesuffix("/v1")

@@ -36,18 +36,19 @@ class Fault:
     """No reply.
 
     throttled: over the quota. busy: the server is overloaded or unreachable. lost: sent, perhaps
-    billed, never answered. These three pass. The others would usually meet every call:
+    billed, never answered. down: one of the judge's servers has failed, whatever the pair. These
+    four pass. The others would usually meet every call:
     `settings` is a setting that the model rejects, `forbidden` a 403, `gone` a model that is not
     there, and `stop` the rest.
     """
 
-    kind: Literal["throttled", "busy", "lost", "settings", "forbidden", "gone", "stop"]
+    kind: Literal["throttled", "busy", "lost", "down", "settings", "forbidden", "gone", "stop"]
     message: str
     retry_after: float | None = None
 
     @property
     def passes(self) -> bool:
-        return self.kind in ("throttled", "busy", "lost")
+        return self.kind in ("throttled", "busy", "lost", "down")
 
     @property
     def may_be_the_pairs(self) -> bool:
@@ -66,6 +67,10 @@ class RejectedSettings(SetupError):
 
 class ModelGone(SetupError):
     pass
+
+
+class ServerDown(SetupError):
+    """One of a judge's servers cannot be used. The others may do."""
 
 
 def failed(kind: str, message: str, raw: str | None = None) -> Reply:

@@ -43,6 +43,7 @@ class ServedAdapter(ABC):
     path: ClassVar[str]
     retirement_field: ClassVar[tuple[str, str]]  # where models are described, and the date's key
     limit_headers: ClassVar[dict[str, str]]  # header to kind of limit
+    down: str | None = None
 
     def __init__(self, judge: Judge, client: Any, secrets: list[str | None]) -> None:
         self.judge, self.client = judge, client
@@ -63,6 +64,9 @@ class ServedAdapter(ABC):
 
     @abstractmethod
     def read_usage(self, usage: Any) -> Usage: ...
+
+    async def ready(self) -> None:  # noqa: B027
+        """A judge's only server is never set aside: its calls are retried."""
 
     async def call(self, query: str, title: str, text: str, timeout: float) -> Reply | Fault:
         body = self.request(user_prompt(query, title, text))
@@ -216,12 +220,12 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     return None
 
 
-def client_options(sdk: Any) -> dict[str, Any]:
+def client_options(sdk: Any, use_proxy: bool = True) -> dict[str, Any]:
     """A redirect would take the study's text to an address that the study does not name."""
     return {
         "max_retries": 0,
         "timeout": httpx2.Timeout(600, connect=10),
-        "http_client": sdk.DefaultAioHttpClient(follow_redirects=False),
+        "http_client": sdk.DefaultAioHttpClient(follow_redirects=False, trust_env=use_proxy),
     }
 
 

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
 from evalcluster.cluster.tally import Tally
+from evalcluster.errors import counted
 from evalcluster.report.study import show_estimate
 from evalcluster.report.terminal import Terminal
 from evalcluster.report.text import dollars, duration, inert
@@ -28,6 +29,7 @@ class Display:
         self._rows: dict[str, TaskID] = {}
         self._history: dict[str, deque[tuple[float, int]]] = {}
         self._next_log: float | None = None
+        self._warned: set[str] = set()
 
     def estimate(self, estimate: Estimate) -> None:
         self.close()
@@ -44,6 +46,11 @@ class Display:
     def progress(self, tallies: Sequence[Tally]) -> None:
         if not self._terminal:
             return
+        for warning in (f"{tally.judge}: {own}" for tally in tallies for own in tally.warnings):
+            if warning not in self._warned:
+                self._warned.add(warning)
+                self.close()
+                Terminal(sys.stderr).say(warning)
         now = time.monotonic()
         lines = {tally.judge: self._line(tally, now) for tally in tallies if tally.total}
         if sys.stderr.isatty():
@@ -68,6 +75,8 @@ class Display:
             parts.append(f"{duration((tally.total - tally.done) / rate)} left")
         if tally.failed:
             parts.append(f"{tally.failed:,} failed")
+        if tally.servers_up:
+            parts.append(f"{counted(tally.servers_up, 'server')} up")
         if tally.waiting_for:
             parts.append(f"waiting for {tally.waiting_for}")
         return ", ".join(parts)

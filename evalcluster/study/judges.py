@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
+    AfterValidator,
     Field,
     field_validator,
     model_validator,
 )
 
-from evalcluster.study.tables import Amount, Count, Table, Text
+from evalcluster.study.server_args import checked
+from evalcluster.study.tables import Amount, Count, Table, Text, Texts
 
 Provider = Literal["openai", "anthropic", "vllm", "local", "labels"]
 
@@ -39,15 +41,17 @@ _SERVED = {
     ),
     *("requests_per_minute", "tokens_per_minute", "temperature", "reasoning_effort", "max_tokens"),
 }
+_MANAGED = {"command", "server_args", "gpus", "replicas", "start_minutes"}
+SERVER_KEYS = _MANAGED | {"revision", "quantization"}  # with the model, what a replica is
 # For each provider: the keys that it takes, and those that it needs.
 _KEYS: dict[str, tuple[set[str], tuple[str, ...]]] = {
     "openai": (_SERVED | {"api_version"}, ("model",)),
     "anthropic": (_SERVED, ("model",)),
-    "vllm": (_SERVED, ("model", "base_url", "revision")),
+    "vllm": (_SERVED | SERVER_KEYS, ("model",)),
     "local": ({"model", "revision", "window", "cuts"}, ()),
     "labels": ({"path", "missing"}, ("path",)),
 }
-_WHY = {"revision": ", such as the weights' commit: a vLLM server does not report its weights"}
+MOST_SERVERS = 1024
 
 
 class JudgeSettings(Table):
@@ -57,7 +61,7 @@ class JudgeSettings(Table):
     relevant_from: Count | None = None
     revision: Text | None = None
     snapshot: Text | None = None
-    base_url: Text | None = None
+    base_url: Text | list[Text] | None = None
     api_key_env: Text | None = None
     retires: date | None = None
     api_version: Text | None = None
@@ -70,6 +74,12 @@ class JudgeSettings(Table):
     reasoning_effort: Text | None = None
     max_tokens: Count | None = None
     window: Annotated[int, Field(ge=32, le=64_000)] | None = None
+    quantization: Text | None = None
+    command: Annotated[Texts, Field(min_length=1)] | None = None
+    server_args: Annotated[list[Text], AfterValidator(checked)] = []
+    gpus: Annotated[int, Field(ge=0, le=1024)] = 1
+    replicas: Annotated[int, Field(ge=1, le=MOST_SERVERS)] | None = None
+    start_minutes: Annotated[float, Field(gt=0, le=24 * 60)] = 30
     cuts: list[float] | None = None
     path: Text | None = None
     missing: Annotated[int, Field(ge=0)] | None = None
@@ -79,18 +89,13 @@ class JudgeSettings(Table):
     def _any_case(cls, word: Any) -> Any:
         return word.lower() if isinstance(word, str) else word
 
-    @field_validator("base_url")
+    @field_validator("base_url", mode="before")
     @classmethod
-    def _plain_address(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("expected an address such as http://localhost:8000/v1.")
-        if "@" in parts.netloc or parts.query:
-            raise ValueError(
-                "an address cannot hold a password or a query. Name the key's variable in "
-                "api_key_env, and give Azure's version as api_version."
-            )
-        return url
+    def _plain_addresses(cls, given: Any) -> str | list[str]:
+        urls = list(dict.fromkeys(map(_plain, given if isinstance(given, list) else [given])))
+        if not 1 <= len(urls) <= MOST_SERVERS:
+            raise ValueError(f"expected from 1 to {MOST_SERVERS} addresses.")
+        return urls if len(urls) > 1 else urls[0]
 
     @field_validator("api_key_env")
     @classmethod
@@ -106,9 +111,38 @@ class JudgeSettings(Table):
             raise ValueError(f"the provider {self.provider} does not take {key}. Remove it.")
         for key in needs:
             if key not in self.model_fields_set:
-                raise ValueError(f"the provider {self.provider} needs {key}{_WHY.get(key, '')}.")
-        if self.mode == "batch" and self.provider == "vllm":
-            raise ValueError("a vLLM server has no batch service. Remove mode.")
+                raise ValueError(f"the provider {self.provider} needs {key}.")
+        if self.provider == "vllm":
+            self._fits_vllm()
+        elif isinstance(self.base_url, list):
+            raise ValueError("only the provider vllm takes several addresses in base_url.")
         if self.api_version and not self.base_url:
             raise ValueError("api_version needs base_url, the address of your Azure resource.")
         return self
+
+    def _fits_vllm(self) -> None:
+        if self.mode == "batch":
+            raise ValueError("a vLLM server has no batch service. Remove mode.")
+        if not self.base_url:
+            for key in sorted(self.model_fields_set & {"api_key_env", "snapshot"}):
+                raise ValueError(f"{key} is for a running server. Give its base_url.")
+            return
+        for key in sorted(self.model_fields_set & _MANAGED):
+            raise ValueError(f"{key} is for servers that the job starts. Remove it, or base_url.")
+        if not self.revision:
+            raise ValueError(
+                "a base_url needs revision, such as the weights' commit: a vLLM server does not "
+                "report its weights."
+            )
+
+
+def _plain(url: Any) -> str:
+    parts = urlsplit(url if isinstance(url, str) else "")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("expected an address such as http://localhost:8000/v1.")
+    if "@" in parts.netloc or parts.query:
+        raise ValueError(
+            "an address cannot hold a password or a query. Name the key's variable in "
+            "api_key_env, and give Azure's version as api_version."
+        )
+    return str(url)

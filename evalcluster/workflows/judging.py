@@ -10,8 +10,8 @@ import polars as pl
 from evalcluster.cluster.job import Job
 from evalcluster.cluster.order import Order
 from evalcluster.cluster.tally import Tally
-from evalcluster.errors import StoreError
-from evalcluster.judges import estimate, models
+from evalcluster.errors import SetupError, StoreError
+from evalcluster.judges import estimate, models, weights
 from evalcluster.judges.judge import Judge, Pin
 from evalcluster.judges.replies import RejectedSettings
 from evalcluster.store.store import area
@@ -82,6 +82,8 @@ def _pin(job: Job, book: Gradebook, order: Callable[[Gradebook], Order]) -> None
     tally = first.tally
     if judge.settings.mode == "batch" and _names_its_snapshot(judge):
         tally.replied = judge.pin
+    elif commit := _commit(judge):
+        tally.replied = replace(judge.pin, revision=commit)
     elif first.delta.height:
         job.judge([first])
         if isinstance(tally.error, RejectedSettings) and _decoding_is_a_guess(judge):
@@ -106,6 +108,20 @@ def _pin(job: Job, book: Gradebook, order: Callable[[Gradebook], Order]) -> None
     pin = Pin(replied.snapshot, replied.revision, known or replied.decoding)
     book.study.records.keep_pin(judge.pin_key, pin.to_json())
     book.use(judge.with_pin(pin))
+
+
+def _commit(judge: Judge) -> str | None:
+    """Asking the hub spares a replica's start where the store already holds that commit's grades.
+
+    Failing that, a replica's node may still know the weights.
+    """
+    with suppress(SetupError):
+        return (
+            weights.revision_of(judge)
+            if judge.is_managed and not weights.is_folder(judge)
+            else None
+        )
+    return None
 
 
 def _decoding_is_a_guess(judge: Judge) -> bool:

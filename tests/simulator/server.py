@@ -19,7 +19,10 @@ _PATHS = {"openai": "/v1", "azure": "", "anthropic": "", "vllm": "/vllm/v1"}
 class Simulator:
     """Tests steer it through its attributes, and read `calls`."""
 
-    def __init__(self):
+    def __init__(self, host="127.0.0.1", port=0, vllm_key=None):
+        """With `vllm_key` it is a vLLM server alone, at the paths that one has."""
+        self._host, self.port, self._vllm_key = host, port, vllm_key
+        self.healthy = True
         self.calls = []
         self.grade = hashed_grade  # (query, document, top grade)
         self.fault = lambda call: None  # names a scripted error or a bad reply
@@ -51,19 +54,21 @@ class Simulator:
     def __enter__(self):
         app = web.Application(client_max_size=300 << 20)
         for provider, path in (
-            ("openai", "/v1/chat/completions"),
+            ("vllm" if self._vllm_key else "openai", "/v1/chat/completions"),
             ("azure", "/openai/deployments/{deployment}/chat/completions"),
             ("vllm", "/vllm/v1/chat/completions"),
             ("anthropic", "/v1/messages"),
         ):
             app.router.add_post(path, self._handler(provider))
         app.add_routes([web.get("/v1/models/{name}", self._model), web.post("/hook", self._hook)])
+        app.add_routes(web.get(path, self._health) for path in ("/health", "/vllm/health"))
+        app.router.add_get("/v1/models", self._models)
         app.add_routes(self.batches.routes())
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01)
         self._loop = asyncio.new_event_loop()
         self._loop.run_until_complete(self._runner.setup())
         self._loop.run_until_complete(
-            web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
+            web.TCPSite(self._runner, self._host, self.port, backlog=2048).start()
         )
         self.port = self._runner.addresses[0][1]
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -83,6 +88,13 @@ class Simulator:
             task.cancel()
         await asyncio.gather(*hanging, return_exceptions=True)
 
+    async def _health(self, request):
+        return web.Response(status=200 if self.healthy else 503)
+
+    async def _models(self, request):
+        known = request.headers.get("authorization") == f"Bearer {self._vllm_key}"
+        return web.json_response({"data": []}, status=200 if known else 401)
+
     async def _model(self, request):
         name = request.match_info["name"]
         if name not in self.retirements:
@@ -99,8 +111,8 @@ class Simulator:
 
     def authenticate(self, provider, headers):
         given = headers.get("api-key" if provider == "azure" else "authorization", "")
-        if self.needs_key and provider != "vllm":
-            right = given.removeprefix("Bearer ") == KEY
+        if self._vllm_key or (self.needs_key and provider != "vllm"):
+            right = given.removeprefix("Bearer ") == (self._vllm_key or KEY)
             require(right, "invalid_api_key", f"Incorrect API key provided: {given}", 401)
 
     def _handler(self, provider):

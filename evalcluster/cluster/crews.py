@@ -1,0 +1,103 @@
+"""A job's workers: a crew for each judge, hired once, and taking turns where GPUs are short."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Hashable, Sequence
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from evalcluster.cluster.exchange import WorkerLike
+from evalcluster.cluster.order import Order
+from evalcluster.cluster.ray_session import Environment, ray_session
+from evalcluster.cluster.worker import Worker
+from evalcluster.judges.judge import Judge
+from evalcluster.judges.replica import find_command
+from evalcluster.study.judges import SERVER_KEYS
+
+# Below this, one worker in process is done before Ray's start-up could pay for itself.
+_RAY_FROM_CALLS = 50_000
+_RAY_FROM_CORES = 4
+
+
+@dataclass(eq=False)
+class Crew:
+    workers: Sequence[WorkerLike]
+    gpus: float = 0  # that they take between them
+    is_up: bool = False
+    is_busy: bool = False
+
+    async def close(self) -> None:
+        self.is_up = False
+        await asyncio.gather(*(worker.close() for worker in self.workers))
+
+
+class Crews:
+    def __init__(self, job: str, ray: str | None, workers: int | None, stack: ExitStack) -> None:
+        self._job, self._ray, self._count, self._stack = job, ray, workers, stack
+        self._crews: dict[Hashable, Crew] = {}
+        self._ray_environment: Environment | None = None
+        self._gpus = 0.0  # the most that the cluster can have
+        self._freed = asyncio.Condition()
+
+    def __getitem__(self, judge: Judge) -> Crew:
+        return self._crews[_post(judge)]
+
+    def hire(self, order: Order) -> None:
+        """Nothing starts until a shift does. Call it from the main thread, as Ray asks."""
+        if _post(order.judge) not in self._crews:
+            self._crews[_post(order.judge)] = self._new_crew(order)
+        if not isinstance(self[order.judge].workers[0], Worker):
+            from evalcluster.cluster.actors import check_store
+
+            check_store(order.ledger.store.location)
+
+    def _new_crew(self, order: Order) -> Crew:
+        judge, count = order.judge, self._count
+        large = order.tally.total >= _RAY_FROM_CALLS and (os.cpu_count() or 1) >= _RAY_FROM_CORES
+        if not (self._ray or judge.is_managed or (count > 1 if count else large)):
+            listed = [Worker(self._job, server) for server in judge.listed_servers]
+            return Crew(listed or [Worker(self._job, None)])
+        from evalcluster.cluster import actors
+
+        if judge.is_managed and self._ray in (None, "local") and not actors.is_connected():
+            find_command(judge)  # before Ray takes its seconds to start
+        if self._ray_environment is None:
+            self._ray_environment = self._stack.enter_context(ray_session(self._ray or "local"))
+        hired = actors.hire(judge, count, self._job, self._ray_environment)
+        self._gpus = actors.most_gpus()
+        return Crew(hired, sum(actor.gpus for actor in hired))
+
+    @asynccontextmanager
+    async def turn(self, judge: Judge) -> AsyncIterator[Sequence[WorkerLike]]:
+        """Waits until the judge's crew is free, and has the GPUs that it takes."""
+        crew, others = self[judge], self._crews.values()
+
+        def fits(beside: list[Crew]) -> bool:
+            taken = sum(other.gpus for other in beside if other is not crew)
+            return not (crew.gpus and taken) or taken + crew.gpus <= self._gpus
+
+        async with self._freed:
+            await self._freed.wait_for(
+                lambda: not crew.is_busy and fits([other for other in others if other.is_busy])
+            )
+            for idle in [other for other in others if other.gpus and not other.is_busy]:
+                if idle is not crew and not fits([other for other in others if other.is_up]):
+                    await idle.close()
+            crew.is_up = crew.is_busy = True
+        try:
+            yield crew.workers
+        finally:
+            async with self._freed:
+                crew.is_busy = False
+                self._freed.notify_all()
+
+    async def close(self) -> None:
+        await asyncio.gather(*(crew.close() for crew in self._crews.values()))
+
+
+def _post(judge: Judge) -> Hashable:
+    """What a crew is hired for. Two studies may mean different judges by one name, and one
+    replica serves any rubric."""
+    if judge.is_managed:
+        return judge.model, judge.settings.model_dump_json(include=SERVER_KEYS)
+    return judge.name, judge.model, judge.settings.model_dump_json(exclude={"mode"})
