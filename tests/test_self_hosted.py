@@ -47,7 +47,7 @@ def left_behind(vllm):
 
 
 def test_each_gpu_gets_a_replica_and_one_that_is_killed_comes_back(make, simulator, start, vllm):
-    vllm.plan(any={"slots": 2, "seconds": 0.2}, gpu2={"error": "ValueError: This GPU is broken."})
+    vllm.plan(any={"slots": 2, "seconds": 1}, gpu2={"error": "ValueError: This GPU is broken."})
     folder = make(vllm.judge(quantization="fp8", server_args=["--max-num-seqs", "8"]), queries=60)
     job = start(folder, "run")
     wait_until(lambda: len(vllm.starts) == 3 and sum(bool(vllm.calls(s)) for s in vllm.starts) == 2)
@@ -55,19 +55,19 @@ def test_each_gpu_gets_a_replica_and_one_that_is_killed_comes_back(make, simulat
     victim = next(own for own in vllm.starts if own["gpus"] == "0")
     links = psutil.Process(victim["pid"]).net_connections()
     assert {link.laddr.ip for link in links} == {"127.0.0.1"}
-    vllm.plan()  # its successor is fast, and so ends the job
     os.kill(victim["pid"], signal.SIGKILL)
+    wait_until(lambda: len(vllm.starts) == 4 and vllm.calls(vllm.starts[3]))
+    vllm.plan()  # at full speed
     output = finish(job)
 
     assert output.status == 0
     assert "Going on without replica" in output.err
     assert "This GPU is broken" in output.err
-    assert output.json["checkpoint"] == "@A"
+    assert output.json["checkpoint"] == "open-8b-365db6ae5676"
     assert folder.grades() == folder.expected_grades(simulator)
     assert (len(folder.rows()), folder.rows("failures")) == (len(folder.pairs), [])
     successor = vllm.starts[3]
     assert (len(vllm.starts), successor["gpus"]) == (4, "0")
-    assert vllm.calls(successor)
     assert f"--revision {COMMIT} --quantization fp8" in " ".join(successor["words"])
     assert left_behind(vllm) == []
 
@@ -86,7 +86,7 @@ def test_judges_share_a_replica_and_models_take_turns_on_the_gpus(make, start, v
     result = finish(start(folder.save(), "run", *names)).json
 
     assert result["calls"] == len(folder.rows()) == 3 * len(folder.pairs)
-    assert result["others"][1]["checkpoint"] == "@B"
+    assert result["others"][1]["checkpoint"] == "weights-a2b751215d19"
     assert [own["words"][1] for own in vllm.starts] == [str(folder.path / "weights"), "org/open-8b"]
     for own in vllm.starts:
         assert len(own["gpus"].split(",")) == 2

@@ -183,6 +183,7 @@ class Dispatcher:
         # A provider that states limits has capacity for them, and its latency is not our doing.
         hand.room.record(fault, sent.at, None if self.quota.pace.is_stated else sent.depth, now)
         self.tally.calls += 1
+        self.tally.throttled += fault is not None and fault.kind == "throttled"
         if fault is None:
             hand.answers += 1
             self._retries.answers += 1

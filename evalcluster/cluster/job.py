@@ -14,6 +14,7 @@ from evalcluster.cluster.budget import Budget
 from evalcluster.cluster.crews import Crews
 from evalcluster.cluster.dispatcher import Dispatcher
 from evalcluster.cluster.exchange import WorkerLike, WorkerLost
+from evalcluster.cluster.metrics import Metrics
 from evalcluster.cluster.order import Order
 from evalcluster.cluster.quota import Quota
 from evalcluster.cluster.shift import Shift
@@ -48,10 +49,11 @@ class Job:
         self.interrupts = 0
         self.options, self._budget, self._tick = options, Budget(budget), tick
         self._quotas: dict[Any, Quota] = {}
-        self._stack = ExitStack()
+        self.metrics, self._stack = Metrics(budget), ExitStack()
         self._crews = Crews(self.id, options.ray, options.workers, self._stack)
 
     def __enter__(self) -> Self:
+        self.metrics.serve()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -60,6 +62,7 @@ class Job:
     def __exit__(self, *_: object) -> None:
         with self._stack:
             self._wait(self._crews.close())
+        self._wait(self.metrics.close(lambda: self.interrupts))
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -83,6 +86,7 @@ class Job:
 
     async def _fill(self, order: Order) -> None:
         online = _is_online(order)
+        self.metrics.follow(order, self._quota(order.judge).pace)
         if not online or (
             order.ledger.has_batches and order.judge.is_hosted and not order.is_trial
         ):
@@ -101,8 +105,8 @@ class Job:
             await asyncio.wait([running], timeout=0.05)
         running.result()
 
-    def _shift(self, order: Order, workers: Sequence[WorkerLike]) -> Shift:
-        judge, settings = order.judge, order.judge.settings
+    def _quota(self, judge: Judge) -> Quota:
+        settings = judge.settings
         address = str(settings.base_url)
         account = (settings.provider, address, key_variable(judge), judge.pin.snapshot)
         # A GPU of our own needs no easing in.
@@ -110,8 +114,12 @@ class Job:
         quota = self._quotas.setdefault(account, Quota(first_room))
         quota.pace.cap("requests", settings.requests_per_minute)
         quota.pace.cap("tokens", settings.tokens_per_minute)
+        return quota
+
+    def _shift(self, order: Order, workers: Sequence[WorkerLike]) -> Shift:
+        judge = order.judge
         supply = Supply(order.delta, judge, order.ledger, self.id)
-        dispatcher = Dispatcher(order, supply, quota, self._budget)
+        dispatcher = Dispatcher(order, supply, self._quota(judge), self._budget)
         return Shift(dispatcher, workers, 512 if judge.is_served else 128)
 
     def _wait(self, work: Coroutine[Any, Any, T]) -> T:

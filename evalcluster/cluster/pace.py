@@ -12,6 +12,7 @@ Demand = Mapping[str, float]  # requests, tokens, input_tokens, output_tokens
 _FULL = 0.985
 _BURST_SECONDS = 0.15  # a minute's limit may be enforced second by second
 _LONGEST_PAUSE = 600
+_USE_SECONDS = 10  # over about which the use of a limit is averaged
 _WINDOW, _TRIAL = 40, 80  # calls
 
 
@@ -31,6 +32,7 @@ class Pace:
         self._stated: Demand = {}
         self._setting = self._before_cut = _Setting()
         self._levels: dict[str, float] = {}
+        self._taken: dict[str, float] = {}  # fading with age
         self._filled = self._cut_at = -math.inf
         self._answered: deque[float] = deque(maxlen=200)
         self._recent: deque[bool] = deque(maxlen=_WINDOW)
@@ -61,6 +63,7 @@ class Pace:
         return {kind: limit / 60 for kind, limit in limits.items()}
 
     def refill(self, now: float) -> None:
+        self._taken = self._faded(now)
         seconds, self._filled = min(now - self._filled, 1.0), now
         if now < self.paused_until:
             return
@@ -71,6 +74,18 @@ class Pace:
             kind: min(self._levels.get(kind, 0) + rate * seconds, rate * _BURST_SECONDS)
             for kind, rate in self._rates().items()
         }
+
+    def _faded(self, now: float) -> dict[str, float]:
+        kept = math.exp(min(self._filled - now, 0) / _USE_SECONDS)
+        return {kind: taken * kept for kind, taken in self._taken.copy().items()}
+
+    def use(self, now: float) -> dict[str, float]:
+        """The share of each limit that has been taken of late. Any thread may ask."""
+        taken, known = self._faded(now), (self._stated, self._caps.copy())
+        limits = {
+            kind: min(own.get(kind, math.inf) for own in known) for kind in {*known[0], *known[1]}
+        }
+        return {kind: taken.get(kind, 0) * 60 / _USE_SECONDS / limits[kind] for kind in limits}
 
     def _speed_up(self, seconds: float, now: float) -> None:
         share, safe = self._setting.share, self._setting.safe
@@ -93,6 +108,7 @@ class Pace:
         """A level can go below zero, so that a call larger than the burst still passes."""
         for kind in self._levels:
             self._levels[kind] -= demand.get(kind, 0)
+            self._taken[kind] = self._taken.get(kind, 0) + demand.get(kind, 0)
 
     def record(self, fault: Fault | None, sent: float, now: float) -> None:
         throttled = fault is not None and fault.kind == "throttled"

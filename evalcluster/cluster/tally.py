@@ -15,6 +15,7 @@ class Tally:
     failed: int = 0
     shared: int = 0  # judged meanwhile by another job
     calls: int = 0
+    throttled: int = 0
     cost: float = 0.0
     unpriced: int = 0  # calls whose cost is not known
     waiting_for: str | None = None

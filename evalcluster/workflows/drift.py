@@ -38,6 +38,7 @@ def drift(
 
     checker = Checker(spending, ours, sample, past, seed, new_baseline)
     checks = list(filter(None, map(checker.check, books)))
+    spending.job.metrics.show(history(study))
     notes = [note for own in spending.estimates.values() for note in own.notes]
     if webhook and any(check.alarm for check in checks):
         notes += call_webhook(webhook, study.name, checks)

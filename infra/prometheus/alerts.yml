@@ -66,7 +66,8 @@ groups:
         expr: |
           last_over_time(evalcluster_drift_kappa[7d]) < 0.6
             and evalcluster:latest_drift_check
-            and label_replace(evalcluster:latest_drift_check, "against", "$1", "judge", "(.*)")
+            and on (study, judge, against) label_replace(
+              max by (study, judge) (evalcluster:latest_drift_check), "against", "$1", "judge", "(.*)")
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.study }}: {{ $labels.judge }} agrees with its own grades at κ {{ $value }}."

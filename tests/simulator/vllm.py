@@ -8,7 +8,6 @@ import argparse
 import asyncio
 import json
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -21,6 +20,11 @@ from tests.simulator import Simulator
 COMMIT = "0123456789abcdef0123456789abcdef01234567"
 
 
+def _write(path, record):
+    path.with_suffix(".new").write_text(json.dumps(record))
+    path.with_suffix(".new").rename(path)
+
+
 class StandIn:
     """A test's side of it."""
 
@@ -31,7 +35,7 @@ class StandIn:
         self.plan(**plan)
 
     def plan(self, **plan):
-        (self.folder / "plan.json").write_text(json.dumps(plan))
+        _write(self.folder / "plan.json", plan)
 
     def judge(self, **settings):
         command = [sys.executable, "-P", __file__, str(self.folder)]
@@ -50,14 +54,15 @@ class StandIn:
 
 
 class _Slots(asyncio.Semaphore):
-    def __init__(self, count, log):
+    def __init__(self, count, seconds, log):
         super().__init__(count)
-        self._log, self._times = log, {}
+        self._seconds, self._log, self._times = seconds, log, {}
 
     async def __aenter__(self):
         asked = time.time()
         await self.acquire()
         self._times[asyncio.current_task()] = f"{asked} {time.time()}"
+        await asyncio.sleep(self._seconds())
 
     async def __aexit__(self, *_):
         self.release()
@@ -70,22 +75,27 @@ def main():
         parser.add_argument(name)
     given, _ = parser.parse_known_args()
     folder, gpus = Path(given.folder), os.environ.get("CUDA_VISIBLE_DEVICES", "")
-    plans = json.loads((folder / "plan.json").read_text())
-    plan = plans.get(f"gpu{gpus}", plans.get("any", {}))
+
+    def read_plan():
+        plans = json.loads((folder / "plan.json").read_text())
+        return plans.get(f"gpu{gpus}", plans.get("any", {}))
+
+    plan = read_plan()
     # Like vLLM's engine, it would outlive a server that is killed.
     engine = subprocess.Popen(["sh", "-c", "trap '' TERM; exec sleep 3600"])
     log = (folder / f"{os.getpid()}.calls").open("w")
     start = {"pid": os.getpid(), "engine": engine.pid, "at": time.time(), "gpus": gpus}
-    (folder / f"new-{os.getpid()}").write_text(json.dumps(start | {"words": sys.argv[2:]}))
-    (folder / f"new-{os.getpid()}").rename(folder / f"{os.getpid()}.json")
+    _write(folder / f"{os.getpid()}.json", start | {"words": sys.argv[2:]})
     if "error" in plan:
         sys.exit(f"Loading.\n(EngineCore) {plan['error']}\nRuntimeError: The engine failed.")
     time.sleep(plan.get("start_seconds", 0))
     simulator = Simulator(given.host, int(given.port), os.environ["VLLM_API_KEY"])
-    simulator.slots = _Slots(plan.get("slots", 256), log)
-    simulator.latency = lambda call: plan.get("seconds", 0.001)
+    simulator.slots = _Slots(plan.get("slots", 256), lambda: plan.get("seconds", 0), log)
+    simulator.latency = lambda call: 1e-6  # so that calls pass through the slots
     with simulator:
-        signal.pause()
+        while True:
+            time.sleep(0.1)
+            plan = read_plan()
 
 
 if __name__ == "__main__":
