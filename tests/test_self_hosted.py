@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 from contextlib import suppress
 
@@ -13,6 +14,7 @@ from tests.servers import free_ports, ray_cluster, wait_until
 from tests.simulator import Simulator
 from tests.simulator.vllm import COMMIT, StandIn
 from tests.studies import finish, judge_on
+from tests.test_docs import blocks
 
 SMALL = {"queries": 2, "systems": 1}
 
@@ -142,6 +144,13 @@ def test_only_what_can_change_a_grade_renames_the_checkpoint(make, simulator, vl
     assert to_buy(gpus=2, replicas=3, server_args=["--max-model-len=99", "--enforce-eager"]) == 0
     assert to_buy(quantization="fp8") == to_buy(revision="f" * 40) == len(folder.pairs)
     assert to_buy(server_args=["--kv-cache-dtype", "fp8"]) == len(folder.pairs)
+
+
+def test_the_judges_in_the_docs_can_be_planned(make):
+    folder, shown = make(**SMALL), "".join(blocks("self-hosted.md", "toml"))
+    folder.file.write_text(folder.file.read_text() + shown)
+    plans = [folder.study.plan(judge=name) for name in re.findall(r"\[judges\.(\w+)]", shown)]
+    assert [(plan.calls, plan.estimate_usd) for plan in plans] == [(len(folder.pairs), 0)] * 3
 
 
 def test_listed_servers_share_the_work_by_speed_and_outlast_each_other(make, simulator):

@@ -63,6 +63,8 @@ class Room:
             self._quickest, self._rate = mean, rate
         elif mean > max(4 * self._quickest, 0.5):
             self._shrink(0.7, now)
+        elif mean > max(2 * self._quickest, 0.25):  # a queue has formed
+            self._growth = 0.1
 
     def _shrink(self, factor: float, now: float) -> None:
         self._limit, self._growth = max(self._limit * factor, _LEAST_ROOM), 0.1
