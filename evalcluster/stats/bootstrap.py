@@ -35,14 +35,10 @@ def resampled_means(scores: Sequence[Floats], seed: int) -> list[Floats]:
 
 def intervals(low: Floats, high: Floats) -> Floats:
     """The 95% percentile interval of each row: systems × 2."""
-    rising = np.sort(low)  # quicker than the selection in np.quantile
-    return np.stack(
-        [
-            _quantile(rising, _TAILS[0]),
-            _quantile(rising if high is low else np.sort(high), _TAILS[1]),
-        ],
-        1,
-    )
+    lows = np.sort(low)  # quicker than the selection in np.quantile
+    highs = lows if high is low else np.sort(high)
+    ends = np.stack([_quantile(lows, _TAILS[0]), _quantile(highs, _TAILS[1])], 1)
+    return np.round(ends, 12)  # the last bits of the draws depend on the number of BLAS threads
 
 
 def _quantile(rising: Floats, share: float) -> Floats:
