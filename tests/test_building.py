@@ -222,6 +222,20 @@ def test_ids_with_no_corpus_are_not_judged_as_texts(simulator):
     assert not simulator.calls
 
 
+def test_texts_can_join_a_study_that_has_a_corpus(simulator):
+    study = build(queries={"q": "cats"}, corpus=CORPUS, judges={"main": judge_on(simulator)})
+    study.add_system("ids", lambda query: ["1"])
+    study.add_system("texts", lambda query: ["passage 1", "a chunk"], text="results")
+    study.run(progress=False)
+    assert sorted(call.document for call in simulator.calls) == ["a chunk", "passage 1"]
+
+
+def test_labels_by_id_do_not_score_texts_as_zeros():
+    study = build(judges={"people": LABELS, "local": {"provider": "local"}}, judge="people")
+    with pytest.raises(SetupError, match="labels documents by id"):
+        study.add_system("s", lambda query: ["some text"]).compare()
+
+
 def normalised(scores, how):
     values = np.array(list(scores.values()))
     above, below = {

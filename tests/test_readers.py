@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import re
+import unicodedata
 
 import polars as pl
 import pytest
@@ -98,6 +99,8 @@ def test_the_message_names_the_setting_that_settles_it(tmp_path, name, content, 
         ),
         ("s.parquet", {"qid": ["q"], "docid": [1.5], "rank": [1]}, "row 1: the id is 1.5"),
         ("s.parquet", b"PAR1 and no more", "not valid Parquet"),
+        ("s.csv", "", "is empty"),
+        ("s.csv", "query,rank,passage\nwhy so,1,a b\nTotal,1,\n", "line 3: the text .* is blank"),
         ("s.xlsx", b"PK", "Save it as CSV UTF-8"),
         ("s.csv", "```csv\nqid,docid,rank\nq,a,1\n```", "code fence"),
     ],
@@ -116,6 +119,24 @@ def test_a_query_that_was_logged_twice_counts_once(tmp_path):
 def test_an_empty_passage_keeps_its_place(tmp_path):
     log = [{"query": "why so", "contexts": ["", "a text"]}, {"query": "how", "contexts": []}]
     assert order(tmp_path / "s.jsonl", log) == ["", "a text"]
+
+
+def test_lists_may_change_their_form_along_a_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_BLOCK_BYTES", 64)
+    forms = [["a b"], [], [{"text": "c d"}], [{"page_content": "e f", "score": 1}]]
+    log = [{"query": f"question {n} " * 5, "contexts": form} for n, form in enumerate(forms)]
+    assert order(tmp_path / "s.jsonl", log) == ["a b", "c d", "e f"]
+
+
+def test_an_id_meets_its_label_in_either_unicode_form(tmp_path):
+    run = write(tmp_path / "s.json", {"q": [unicodedata.normalize("NFD", "문서.pdf")]})
+    board = score(write(tmp_path / "l.json", {"q": {"문서.pdf": 1}}), run, "RR")
+    assert board.systems[0].scores == {"RR": 1}
+
+
+def test_a_tag_is_one_value_however_it_was_typed(tmp_path):
+    path = write(tmp_path / "q.csv", "id,text,kind\n1,a,How to\n2,b, how\xa0to\n3,c,\n")
+    assert read_queries(str(path))[1] == {"kind": {"1": "How to", "2": "How to"}}
 
 
 def test_labels_read_alike_with_no_header_and_mteb_models_go_by_their_folders(tmp_path):

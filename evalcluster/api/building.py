@@ -80,7 +80,8 @@ class Building(StudyBase):
 
             study = self._checked(added.with_system(name, system))
             asked = queries_for(study, name)
-            run, speed, calls = search(study, name, run, asked, concurrency, version, refresh)
+            how = (concurrency, version, refresh, bool(reading.get("text")))
+            run, speed, calls = search(study, name, run, asked, *how)
             system["attributes"] = speed | system["attributes"]
             if reused := asked["hash"].n_unique() - calls:
                 print(

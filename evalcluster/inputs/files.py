@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -191,7 +192,10 @@ def whole(location: str, text: Iterable[str] | None = None) -> str:
 def blocks(location: str, text: Iterable[str] | None = None) -> Blocks:
     """A text file in blocks of whole lines ending in LF, each with its first line's number."""
     number, rest = 1, ""
-    for piece in pieces(location) if text is None else text:
+    for piece, following in pairwise(chain(pieces(location) if text is None else text, [None])):
+        assert piece is not None
+        if following is None and not piece.endswith("\n"):
+            piece += "\n"
         if len(rest) + piece.find("\n") % (len(piece) + 1) > MAX_LINE_BYTES:
             raise SetupError(f"{at(location, number)}: longer than the limit of 32 MB for a line.")
         end = piece.rfind("\n") + 1
@@ -201,5 +205,3 @@ def blocks(location: str, text: Iterable[str] | None = None) -> Blocks:
         block, rest = rest + piece[:end], piece[end:]
         yield number, block
         number += block.count("\n")
-    if rest:
-        yield number, rest + "\n"

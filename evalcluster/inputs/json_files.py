@@ -105,7 +105,8 @@ def _schema(sample: list[Any], places: Places, shape: Shape) -> dict[str, pl.Dat
                 inner = columns.place(keys, RESULT, "")
                 if items and (columns.lacking(inner, RESULT) or {"_source", "payload"} & {*keys}):
                     raise ValueError
-                fields = _schema(items, inner, RESULT)
+                late = {role: pl.String() for role in ("title", "score") if role not in inner}
+                fields = late | _schema(items, inner, RESULT)
                 schema[name] = pl.List(pl.Struct(fields) if items else pl.String)
     return schema
 

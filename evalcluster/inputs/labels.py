@@ -53,6 +53,22 @@ def _graded(location: str, queries: pl.DataFrame | None) -> pl.DataFrame:
     return graded.select("line", *PAIR, "grade")
 
 
+def respelled(labels: pl.DataFrame, doc_ids: pl.Series) -> pl.DataFrame:
+    """Labels under the runs' own spelling of an id, where only its Unicode form differs.
+
+    macOS takes apart the Hangul and accents of a file's name, and nobody can see that it has.
+    """
+    theirs = labels["doc_id"].filter(labels["doc_id"].str.contains(r"[^\x00-\x7f]")).unique()
+    if theirs.is_empty():
+        return labels
+    ours = doc_ids.unique().sort()
+    theirs = theirs.filter(~theirs.is_in(ours.implode()))
+    by_form = dict(zip(ours.str.normalize("NFC"), ours, strict=True))
+    found = zip(theirs, theirs.str.normalize("NFC"), strict=True)
+    names = {key: by_form[form] for key, form in found if form in by_form}
+    return first_of_each_pair(labels.with_columns(pl.col("doc_id").replace(names)))
+
+
 def first_of_each_pair(rows: pl.DataFrame) -> pl.DataFrame:
     if rows.select(PAIR).hash_rows().n_unique() == rows.height:  # usual, and far quicker to learn
         return rows

@@ -18,13 +18,13 @@ _STRING = r"""(?:'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")"""
 _OPENS = r"""^\s*\[\s*(?:["'{(\[]|[\d\s,]*\]\s*$)"""
 
 
-def one_row_each(rows: pl.DataFrame, location: str) -> pl.DataFrame | None:
-    """With each result's `position` in its list. None if no column holds lists."""
+def one_row_each(rows: pl.DataFrame, location: str) -> pl.DataFrame:
+    """With each result's `position` in its list. Rows with no lists are left as they are."""
     roles = [role for role in RUNS.lists if role in rows.columns]
     rows = rows.with_columns(_lists(rows, role, location) for role in roles)
     listed = [role for role in roles if rows.schema[role].is_nested()]
     if not listed:
-        return None
+        return rows
     lengths = rows.select(pl.col(listed).list.len().fill_null(0))
     if any(not lengths[role].equals(lengths.to_series(), check_names=False) for role in listed):
         listed = listed[-1:] if "text" not in listed else ["text"]  # they are not side by side

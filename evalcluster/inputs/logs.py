@@ -3,6 +3,7 @@
 import polars as pl
 
 from evalcluster.errors import SetupError, examples
+from evalcluster.inputs.cells import filled
 from evalcluster.inputs.hashes import TEXTS, hashed
 from evalcluster.inputs.queries import as_queries
 from evalcluster.inputs.sources import hints, setting, shown
@@ -20,15 +21,12 @@ NOTE = (
 def logged_documents(rows: pl.DataFrame, location: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows with a `doc_id` in place of their text, and the distinct texts."""
     title = pl.col("title").fill_null("") if "title" in rows.columns else pl.lit("")
-    # An empty passage takes up a place, but an empty cell only says that nothing was found.
-    marks = pl.selectors.by_name("rank", "score", "distance", require_all=False)
-    is_written = (
-        pl.col("text").is_not_null() if "position" in rows.columns else pl.col("text") != ""
-    )
-    is_result = pl.any_horizontal(is_written, marks.is_not_null())
-    rows = rows.with_columns(
-        title=title, text=pl.when(is_result).then(pl.col("text").fill_null(""))
-    )
+    rows = rows.with_columns(title=title)
+    if "position" not in rows.columns:  # an empty passage in a list takes up a place
+        rows = rows.with_columns(pl.col("text").replace("", None))
+        filled(
+            rows.drop_nulls("rank") if "rank" in rows.columns else rows.clear(), "text", location
+        )
     texts = rows.select("title", "text").drop_nulls().unique(maintain_order=True)
     if texts.height and "text" not in hints(location):
         _require_passages(rows, texts["text"], location)

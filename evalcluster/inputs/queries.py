@@ -1,6 +1,7 @@
 """A study's queries with their tags, and how other files name them."""
 
 import re
+import unicodedata
 
 import polars as pl
 
@@ -31,11 +32,13 @@ def read_queries(location: str) -> tuple[pl.DataFrame, Tags]:
         )
     queries = as_queries(rows, location, "Keep one.")
     found: Tags = {}
+    spellings: dict[tuple[str, str], str] = {}  # a value is spelled as it first was
     others = queries.select(pl.selectors.starts_with(TAG).name.map(lambda n: n.removeprefix(TAG)))
     for key, record in zip(queries["id"], others.iter_rows(named=True), strict=False):
         for name, value in tags(record).items():
-            if value.strip():
-                found.setdefault(name.removeprefix(TAG), {})[key] = value.strip()
+            if value := " ".join(unicodedata.normalize("NFKC", value).split()):
+                value = spellings.setdefault((name, value.casefold()), value)
+                found.setdefault(name.removeprefix(TAG), {})[key] = value
     return queries.select(*TEXTS), found
 
 

@@ -12,7 +12,6 @@ from evalcluster.errors import SetupError, examples
 from evalcluster.inputs.cells import as_ids, filled
 from evalcluster.inputs.columns import RUNS
 from evalcluster.inputs.labels import PAIR, first_of_each_pair
-from evalcluster.inputs.lists import one_row_each
 from evalcluster.inputs.logs import logged_documents, logged_queries
 from evalcluster.inputs.ordering import with_keys
 from evalcluster.inputs.queries import identified
@@ -137,11 +136,10 @@ def _by_system(location: str, name: str, is_chosen: bool) -> dict[str, pl.DataFr
 
 
 def _run(rows: pl.DataFrame, location: str, queries: pl.DataFrame | None, by_id: bool) -> Run:
-    is_plain = rows.columns == ["line", *PAIR, "score"] and rows.schema["doc_id"] == pl.String
+    is_plain = rows.columns == ["line", *PAIR, "score"]
     if is_plain and not hints(location) and not any(rows.null_count().row(0)):  # as TREC's are
         return ranked(location, identified(rows, queries))
-    listed = one_row_each(rows, location)
-    rows = _ids_or_texts(rows if listed is None else listed, location, by_id)
+    rows = _ids_or_texts(rows, location, by_id)
     asked = documents = None
     if "text" in rows.columns:
         rows, documents = logged_documents(rows, location)
@@ -152,7 +150,7 @@ def _run(rows: pl.DataFrame, location: str, queries: pl.DataFrame | None, by_id:
     _require_one_system(rows, location)
 
     remarks = []
-    if listed is not None:
+    if "position" in rows.columns:
         is_first = pl.col("line") == pl.col("line").min().over("query_id")
         if again := rows.filter(~is_first)["line"].n_unique():
             rows, remarks = rows.filter(is_first), [(_ASKED_AGAIN, f"{again:,}")]
@@ -168,12 +166,12 @@ def _run(rows: pl.DataFrame, location: str, queries: pl.DataFrame | None, by_id:
 
 def _ids_or_texts(rows: pl.DataFrame, location: str, by_id: bool) -> pl.DataFrame:
     """Leaves a column `doc_id` or a column `text`."""
+    is_text = not by_id or bool(hints(location).get("text"))
     if "results" in rows.columns:
-        role = "doc_id" if by_id else "text"
+        role = "text" if is_text else "doc_id"
         given = pl.coalesce(name for name in (role, "results") if name in rows.columns)
         rows = rows.with_columns(given.alias(role)).drop("results")
     if {"doc_id", "text"} <= set(rows.columns):
-        is_text = not by_id or "text" in hints(location)
         kept, other = ("text", "doc_id") if is_text else ("doc_id", "text")
         filled(rows.filter(pl.col(other) != ""), kept, location)
         rows = rows.drop(other)

@@ -78,8 +78,7 @@ def _kind(name: str, location: str | None) -> str | None:
         return by_name
     if (rows := _start(location, columns.RUNS)) is not None:
         with suppress(SetupError):
-            listed = one_row_each(rows, location)
-            roles = set((rows if listed is None else listed).columns)
+            roles = set(one_row_each(rows, location).columns)
             is_bare = "number" in roles and by_name in ("queries", "corpus")
             if roles & {"position", "score", "distance", "rank", "number"} and not is_bare:
                 return "logs" if "text" in roles or {"position", "results"} <= roles else "runs"

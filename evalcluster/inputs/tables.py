@@ -13,6 +13,7 @@ from evalcluster.errors import SetupError
 from evalcluster.inputs import columns, delimited, files, json_files, topics, trec
 from evalcluster.inputs.cells import named, typed
 from evalcluster.inputs.columns import TAG, Shape
+from evalcluster.inputs.lists import one_row_each
 from evalcluster.inputs.records import from_records, from_value
 from evalcluster.inputs.sources import Source, ending, frame_of, shown
 
@@ -44,7 +45,12 @@ def read_table(location: str, shape: Shape) -> Frames:
 
 
 def read_whole(location: str, shape: Shape) -> pl.DataFrame:
-    frames = [frame for frame in read_table(location, shape) if frame.height]
+    """Lists of results are unpacked into rows, which have a `position`."""
+    frames = [
+        one_row_each(frame, location) if shape.lists else frame
+        for frame in read_table(location, shape)
+        if frame.height
+    ]
     if not frames:
         fields = _TREC[shape][0].fields if shape in _TREC else ("id<TAB>text",)
         raise SetupError(f"{shown(location)}: is empty. Expected lines of {' '.join(fields)}.")
@@ -59,6 +65,8 @@ def _from_text(location: str, shape: Shape) -> Frames:
     pieces = files.pieces(location)
     first = next(pieces, "")
     text, start = chain([first], pieces), first[: 1 << 20]
+    if not first:
+        return iter(())
     if re.match(r"\s*```", start):
         raise SetupError(f"{shown(location)}: starts with a code fence. Delete the ``` lines.")
     if first.strip() and json_files.is_json(location, start):

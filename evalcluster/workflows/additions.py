@@ -28,7 +28,7 @@ class Additions:
     def settings(self, path: Path) -> StudySettings:
         table = load_toml(str(path)) if self.has_file else {}
         for key, value in self.table.items():
-            is_merged = key == "systems" and isinstance(table.get(key), dict)
+            is_merged = key in ("systems", "files") and isinstance(table.get(key), dict)
             table[key] = table[key] | value if is_merged else value
         return validated(table, StudySettings, self.title(path))
 

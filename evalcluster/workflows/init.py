@@ -71,7 +71,7 @@ def init(
     model = model or CURRENT.get(provider) or JudgeSettings.model_fields["model"].default
     if provider in USUAL and not os.environ.get(USUAL[provider]):
         notes.append(f"Set {USUAL[provider]} before `evalcluster run`.")
-    labels = _labels_judge(base, found.labels[0]) if found.labels else ""
+    labels = _labels_judge(base, found.labels[0]) if found.labels and "corpus" in inputs else ""
     if labels:
         inputs["judge"] = _NAMES[provider]
         notes.append(f"`--judge labels` scores with the labels in {found.labels[0]}, for free.")

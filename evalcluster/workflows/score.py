@@ -1,14 +1,18 @@
 """Metrics from plain files, as trec_eval -c gives them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from os import PathLike, fspath
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from evalcluster.errors import SetupError
+from evalcluster.inputs.columns import LABELS, RUNS, Shape
 from evalcluster.inputs.files import find, locate, shown
-from evalcluster.inputs.labels import read_labels
+from evalcluster.inputs.labels import read_labels, respelled
 from evalcluster.inputs.runs import name_files, read_systems
+from evalcluster.inputs.tables import hold
 from evalcluster.pool import IDS, build_pool
 from evalcluster.results import Leaderboard
 from evalcluster.stats.metrics import parse_metric
@@ -18,16 +22,20 @@ _USE_A_STUDY = "To judge a RAG log, make a study with `evalcluster init`."
 
 
 def score(
-    qrels: str, runs: Sequence[str], metric_names: Sequence[str], seed: int, per_query: bool
+    qrels: Any, runs: Any, metric_names: Sequence[str], seed: int, per_query: bool
 ) -> Leaderboard:
-    if not runs or not metric_names:
+    """`qrels` is a path or a table; `runs` is paths, or tables by the names of their systems."""
+    if isinstance(runs, Mapping):
+        files = {name: _source(f"run of {name}", run, RUNS) for name, run in runs.items()}
+    else:
+        patterns = [runs] if isinstance(runs, str | PathLike) else runs
+        files = name_files(file for run in patterns for file in find(Path.cwd(), fspath(run)))
+    if not files or not metric_names:
         raise SetupError("Give at least one run and one metric.")
-    here = Path.cwd()
     metrics = list(dict.fromkeys(map(parse_metric, metric_names)))
     cutoffs = {metric.cutoff for metric in metrics if metric.cutoff}
     depth = max(cutoffs) if all(metric.cutoff for metric in metrics) else None
-    files = name_files(file for run in runs for file in find(here, run))
-    source = locate(here, qrels)
+    source = _source("labels", qrels, LABELS)
     labels = read_labels(source).drop("line")
     queries = labels["query_id"].unique(maintain_order=True).to_list()
     systems = read_systems(files, lambda _: depth)
@@ -37,6 +45,7 @@ def score(
                 f"{shown(run.source)} has texts, and `score` needs ids. {_USE_A_STUDY}"
             )
     pool = build_pool(systems, queries, source, depth, cutoffs)
+    labels = respelled(labels, pool.pairs["doc_id"])
 
     # Labels that no system retrieved still count towards recall and the ideal ranking.
     retrieved = pool.pairs.join(labels, on=IDS, how="left", maintain_order="left")
@@ -45,3 +54,8 @@ def score(
     rankings, grades = pool.rankings(pairs), pairs["grade"].to_numpy()
     bounds = {metric: metric.bounds(rankings, grades, 1, None) for metric in metrics}
     return leaderboard(pool, bounds, define(metrics, 1, pooled=False), seed, per_query=per_query)
+
+
+def _source(name: str, given: Any, shape: Shape) -> str:
+    is_path = isinstance(given, str | PathLike)
+    return locate(Path.cwd(), fspath(given)) if is_path else hold(name, given, shape)

@@ -55,11 +55,12 @@ def search(
     concurrency: int,
     version: str,
     refresh: bool,
+    as_texts: bool,
 ) -> tuple[pl.DataFrame, dict[str, float], int]:
     """Columns query_id and results; the system's speed; and how many calls this took."""
     if type(concurrency) is not int or not 1 <= concurrency <= MOST_AT_ONCE:
         raise SetupError(f"concurrency takes a number from 1 to {MOST_AT_ONCE}.")
-    saved = _SavedRun(study, [name, str(version), _code(function)])
+    saved = _SavedRun(study, [name, str(version), _code(function)], as_texts)
     known = saved.read()
     wanted = queries.unique("hash", maintain_order=True)
     if not refresh:
@@ -174,10 +175,10 @@ def _series(series: Any) -> Any:
 class _SavedRun:
     """Texts lie with the store's other texts, so that `store forget` reaches them."""
 
-    def __init__(self, study: Workspace, key: list[str]) -> None:
+    def __init__(self, study: Workspace, key: list[str], as_texts: bool) -> None:
         self._study, self._key = study, key
         # With no corpus, a bare string is a text.
-        self._fields = ["text", *([] if study.inputs.by_id else ["results"])]
+        self._fields = ["text", *([] if study.inputs.by_id and not as_texts else ["results"])]
 
     def add(self, part: pl.DataFrame) -> None:
         items, texts = _items(part), []

@@ -13,7 +13,7 @@ from evalcluster.errors import SetupError, counted, examples, suggest
 from evalcluster.folders import is_s3
 from evalcluster.inputs import logs
 from evalcluster.inputs.files import MissingFileError, beside, locate, shown
-from evalcluster.inputs.labels import read_labels
+from evalcluster.inputs.labels import read_labels, respelled
 from evalcluster.judges.judge import Judge, Pin, make_judge
 from evalcluster.pool import Pool, build_pool
 from evalcluster.store.store import Store
@@ -118,6 +118,8 @@ class Workspace:
                 f"{examples(corpus)} ({examples(absent)}). "
                 f"Was {examples(pool.systems_with(absent))} made from another corpus?"
             )
+        if not documents.select(pl.any_horizontal(pl.col("title", "text") != "").any()).item():
+            raise self._error("has only empty documents. Check the column that holds their text.")
         pairs = pool.pairs
         for side, texts in (("query", queries), ("doc", documents)):
             hashes = texts.select(**{f"{side}_id": "id", f"{side}_hash": "hash"})
@@ -131,10 +133,17 @@ class Workspace:
 
     def labels(self, location: str) -> pl.DataFrame:
         """Columns line, query_id, doc_id and grade."""
-        queries = None
-        with suppress(MissingFileError):
-            queries = self.queries
-        return read_labels(location, queries)
+        try:
+            doc_ids, queries = self.pool.pairs["doc_id"], self.queries
+        except MissingFileError:
+            return read_labels(location)
+        labels = respelled(read_labels(location, queries), doc_ids)
+        if self.inputs.has_logs and not labels["doc_id"].is_in(doc_ids.implode()).any():
+            raise SetupError(
+                f"{shown(location)} labels documents by id, and the RAG logs are read as texts. "
+                "Log the ids too and give the corpus, or grade a sheet from `calibrate --sheet`."
+            )
+        return labels
 
     def fingerprints(self) -> dict[str, str]:
         """The SHA-256 of each file that the pool is made of."""
