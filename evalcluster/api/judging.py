@@ -27,9 +27,9 @@ if TYPE_CHECKING:
 class Judging(StudyBase):
     def plan(self, *, judge: str | None = None, retry_failed: bool = False) -> Plan:
         """Pool, delta, reuse, cost and time. Spends nothing and writes nothing."""
-        from evalcluster.workflows.plan import plan
+        from evalcluster.workflows.options import plan_with_options
 
-        return plan(self._gradebook(judge), retry_failed)
+        return plan_with_options(self._gradebook(judge), retry_failed)
 
     def run(
         self,

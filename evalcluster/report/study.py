@@ -6,13 +6,15 @@ from evalcluster.errors import counted, examples
 from evalcluster.report.terminal import Terminal
 from evalcluster.report.text import dollars, duration
 from evalcluster.results import CorrectedSystem, Estimate, Failure, Leaderboard, Plan, SystemResult
+from evalcluster.results.study import PriceOption
 
 
 def show_estimate(out: Terminal, estimate: Estimate) -> None:
     if isinstance(estimate, Plan):
         _pool(out, estimate)
     if estimate.calls:
-        out.say(f"Estimate: {what_it_takes(estimate)} ({estimate.time_basis}).", "bold")
+        head = "Estimate, if nothing could be left out" if estimate.is_ceiling else "Estimate"
+        out.say(f"{head}: {what_it_takes(estimate)} ({estimate.time_basis}).", "bold")
     if isinstance(estimate, Plan):
         _alternatives(out, estimate)
     out.notes(estimate.notes)
@@ -45,7 +47,9 @@ def _pool(out: Terminal, plan: Plan) -> None:
 
 
 def _alternatives(out: Terminal, plan: Plan) -> None:
-    if plan.batch_usd:
+    if plan.calls and len(plan.options) > 1:
+        _options(out, plan.options)
+    elif plan.batch_usd:
         out.say(f'Online {dollars(plan.online_usd)}; mode = "batch" {dollars(plan.batch_usd)}.')
     if plan.apart_usd:
         whole, apart = dollars(plan.pool_usd), dollars(plan.apart_usd)
@@ -53,6 +57,25 @@ def _alternatives(out: Terminal, plan: Plan) -> None:
     else:
         times = plan.retrieved / plan.pool.pairs
         out.say(f"Judging each system apart would take {times:.1f} times the judgments.")
+
+
+def _options(out: Terminal, options: Sequence[PriceOption]) -> None:
+    rows = [
+        [
+            option.judge + " (now)" * option.current,
+            "reasoning" if option.reasoning else "grade only",
+            f"{option.calls:,}",
+            "unknown" if option.online_usd is None else dollars(option.online_usd),
+            "" if option.batch_usd is None else dollars(option.batch_usd),
+        ]
+        for option in options
+    ]
+    out.table(["Judge", "Reply", "Calls", "Online", "Batch"], rows, left=2)
+    out.say(
+        'Batch is mode = "batch", and grade only is reasoning = false. Each row is a checkpoint of '
+        "its own; `drift --against` shows whether a cheaper one agrees.",
+        "dim",
+    )
 
 
 def show_leaderboard(out: Terminal, board: Leaderboard) -> None:

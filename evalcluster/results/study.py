@@ -58,6 +58,19 @@ class Estimate(Result):
     batch_usd: float | None  # None where there is no batch service
     estimate_seconds: float
     time_basis: str
+    is_ceiling: bool = False  # the command stops as soon as it can
+
+
+@dataclass(frozen=True)
+class PriceOption:
+    """One way to have the pool judged, and what the pairs that it lacks would cost."""
+
+    judge: str
+    reasoning: bool  # False for the grade alone
+    current: bool  # as the study has it
+    calls: int
+    online_usd: float | None
+    batch_usd: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +82,7 @@ class Plan(Estimate, Coverage):
     pool_usd: float | None  # for the whole pool
     apart_usd: float | None  # for each system judged on its own
     cost_usd: float | None = 0.0  # spent by this command
+    options: list[PriceOption] = field(default_factory=list)  # from `plan` alone
 
 
 @dataclass(frozen=True)

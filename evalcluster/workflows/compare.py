@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from evalcluster.pool import Pool
-from evalcluster.results import Comparison, combined
+from evalcluster.results import Comparison, Leaderboard, combined
 from evalcluster.stats.metrics import Metric
 from evalcluster.workflows.gradebook import Gradebook
 from evalcluster.workflows.leaderboard import Bounds, define, leaderboard
@@ -28,9 +28,15 @@ def comparison(
     job: str | None = None,
     command: str = "run",
 ) -> Comparison:
-    definitions = define(list(bounds), book.judge.relevant_from, pooled=True)
-    attributes, prefer = book.study.attributes, book.study.settings.prefer
-    board = leaderboard(pool, bounds, definitions, seed, attributes, prefer=prefer)
+    board = board_of(book, pool, bounds, seed)
     coverage = book.coverage(standing, pl.col("runs") > 0, job)
     incomplete = book.unfinished(standing, board.settled, command)
     return combined(Comparison, board, **coverage, incomplete=incomplete)
+
+
+def board_of(
+    book: Gradebook, pool: Pool, bounds: Mapping[Metric, Bounds], seed: int
+) -> Leaderboard:
+    definitions = define(list(bounds), book.judge.relevant_from, pooled=True)
+    attributes, prefer = book.study.attributes, book.study.settings.prefer
+    return leaderboard(pool, bounds, definitions, seed, attributes, prefer=prefer)

@@ -129,7 +129,11 @@ class Gradebook:
         return None
 
 
+def is_open(retry_failed: bool) -> pl.Expr:
+    """The pairs of a standing that have no grade and may be tried."""
+    return _UNGRADED & ~pl.col("failed_now") & ((pl.col("runs") < TRIES) | retry_failed)
+
+
 def to_buy(retry_failed: bool) -> pl.Expr:
     """The delta, within a standing: each text once."""
-    tried_out = pl.col("failed_now") | (pl.col("runs") >= TRIES) & (not retry_failed)
-    return _UNGRADED & ~pl.col("repeat") & ~tried_out
+    return is_open(retry_failed) & ~pl.col("repeat")

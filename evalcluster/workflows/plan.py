@@ -18,10 +18,21 @@ from evalcluster.workflows.gradebook import TRIES, Gradebook, to_buy
 _ASSUMED_PER_MINUTE = {"local": 2_000, "vllm": 1_200, "openai": 500, "anthropic": 500}
 
 
-def estimate(book: Gradebook, pairs: pl.DataFrame, retry_failed: bool = False) -> Estimate:
+def estimate(
+    book: Gradebook, pairs: pl.DataFrame, retry_failed: bool = False, is_ceiling: bool = False
+) -> Estimate:
+    """`is_ceiling` says that only some of the pairs are likely to be bought."""
     if book.is_labels:
         return _estimate(book, pl.DataFrame({"calls": [0], "input_tokens": [0]}).clear())
-    return _estimate(book, _sized(book, pairs).filter(to_buy(retry_failed)))
+    return _estimate(book, _sized(book, pairs).filter(to_buy(retry_failed)), is_ceiling)
+
+
+def dollars_for(book: Gradebook, pairs: pl.DataFrame) -> float | None:
+    """Whether or not they are judged already."""
+    if book.is_labels:
+        return 0.0
+    texts = book.study.texts
+    return _dollars(book.judge, with_estimates(pairs, texts.queries, texts.documents, book.judge))
 
 
 def plan(book: Gradebook, retry_failed: bool = False) -> Plan:
@@ -53,7 +64,7 @@ def _dollars(judge: Judge, pairs: pl.DataFrame, mode: str | None = None) -> floa
     return cost and cost * (BATCH_SHARE if (mode or judge.settings.mode) == "batch" else 1)
 
 
-def _estimate(book: Gradebook, delta: pl.DataFrame) -> Estimate:
+def _estimate(book: Gradebook, delta: pl.DataFrame, is_ceiling: bool = False) -> Estimate:
     waiting, notes = delta.height, []
     if waiting and (delta := book.ledger.outside_batches(delta)).height < waiting:
         notes.append(f"{waiting - delta.height:,} pairs in open batches are not priced again.")
@@ -67,7 +78,9 @@ def _estimate(book: Gradebook, delta: pl.DataFrame) -> Estimate:
         estimate_usd=dollars,
         online_usd=_dollars(judge, delta, "online"),
         batch_usd=_dollars(judge, delta, "batch") if judge.is_hosted else None,
-        notes=notes + _notes(judge, dollars, book.study.settings.budget_usd),
+        is_ceiling=is_ceiling,
+        notes=notes
+        + _notes(judge, dollars, None if is_ceiling else book.study.settings.budget_usd),
         **_time(book, calls, usage),
     )
 

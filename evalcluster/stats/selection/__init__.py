@@ -1,0 +1,1 @@
+"""Deciding between systems from part of a pool, and choosing that part."""

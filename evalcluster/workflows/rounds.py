@@ -1,0 +1,221 @@
+"""Judging in rounds until a question is answered. `select` and `gate` both do."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalcluster.errors import SetupError, counted
+from evalcluster.results.choosing import Saving
+from evalcluster.stats.rankings import Floats, Ints
+from evalcluster.stats.selection.bounded import Bounded
+from evalcluster.stats.selection.forecast import LINEAR, Forecaster
+from evalcluster.stats.selection.goals import Goal, is_answered, risk_for
+from evalcluster.stats.selection.outlook import Outlook, Round
+from evalcluster.store.rounds import RoundsRecord
+from evalcluster.workflows.gradebook import Gradebook, is_open
+from evalcluster.workflows.guide import guidance
+from evalcluster.workflows.plan import dollars_for, estimate
+from evalcluster.workflows.spending import Spending
+
+BATCH_ROUNDS = 5
+# The last round is sized to end well under the risk. It is one look, not one of many.
+_AFTER_LAST_ROUND = 10
+
+
+@dataclass(frozen=True)
+class Terms:
+    tolerance: float
+    confidence: float
+    rounds: int | None
+    guide: str | None
+    seed: int
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.tolerance < np.inf:
+            raise SetupError("--tolerance takes a score difference from 0 up, such as 0.01.")
+        if not 0.5 <= self.confidence <= 1:
+            raise SetupError("--confidence takes a share from 0.5 to 1, such as 0.95.")
+        if self.rounds is not None and self.rounds < 1:
+            raise SetupError("--rounds takes a whole number from 1 up.")
+
+
+class Rounds:
+    def __init__(self, spending: Spending, judge: str | None, terms: Terms) -> None:
+        self.spending, self.terms, study = spending, terms, spending.study
+        self.book = book = Gradebook(study, study.judge(judge))
+        self._guide = Gradebook(study, study.judge(terms.guide)) if terms.guide else None
+        if self._guide and self._guide.identity == book.identity:
+            raise SetupError("--guide takes another judge than the one that decides: a cheap one.")
+        is_by_id = book.is_labels and (not self._guide or self._guide.is_labels)
+        self.pool = study.pool if is_by_id else study.texts.pool
+        self.metric, self.rankings = study.settings.parsed_metrics[0], self.pool.rankings()
+        is_batch = book.judge.settings.mode == "batch"
+        self._limit = terms.rounds or (BATCH_ROUNDS if is_batch else None)
+        self.count = self._bought = 0
+        self.risk = risk_for(terms.confidence)
+        self.stopped: str | None = None
+        self._asked = np.zeros(self.pool.pairs.height, bool)
+        self._labels = book.standing(self.pool.pairs) if book.is_labels else None
+        self._read()
+        self._at_first = self.standing
+
+    def _read(self) -> None:
+        if self._labels is None:
+            self.standing = self.book.standing(self.pool.pairs)
+            can_buy = self.standing.select(is_open(self.spending.job.options.retry_failed))
+            self._open = can_buy.to_series().to_numpy() & ~self._asked
+        else:  # labels cost nothing, but count as judged only once they are looked up
+            asked = pl.Series(self._asked)
+            grade = pl.when(asked).then("grade")
+            self.standing = self._labels.with_columns(grade, runs=asked.cast(pl.Int32))
+            self._open = ~self._asked
+        self._grades: Floats = self.standing["grade"].cast(pl.Float64).to_numpy()
+        self.__dict__.pop("outlook", None)
+
+    @cached_property
+    def is_modelled(self) -> bool:
+        is_linear = self.metric.name in LINEAR and np.ptp(self._levels) > 0
+        return bool(is_linear and self.terms.confidence < 1)
+
+    @property
+    def _levels(self) -> Floats:
+        judge = self.book.judge
+        return self.metric.worth(np.arange(judge.rubric.top_grade + 1.0), judge.relevant_from)
+
+    @cached_property
+    def _forecaster(self) -> Forecaster:
+        pairs, guide = self.pool.pairs.with_row_index("row"), None
+        first = pl.col("row")
+        if not self.book.is_labels:
+            first = first.min().over("query_id", "doc_hash")
+        if self._guide:
+            guide = guidance(self.spending, self._guide, self.pool.pairs, self._scoring())
+        text = pairs.select(first).to_series().to_numpy()
+        return Forecaster(self.rankings, self.metric, self._levels, text, guide)
+
+    def bounded(self) -> Bounded:
+        judge = self.book.judge
+        scale = judge.relevant_from, judge.rubric.top_grade
+        ends = self.metric.bounds(self.rankings, self._grades, *scale)
+        return Bounded(self.rankings, self.metric, *ends)
+
+    @cached_property
+    def outlook(self) -> Outlook:
+        ungraded = np.isnan(self._grades)
+        if not (self.is_modelled and ungraded.any()):
+            return self.bounded()
+        worth = self.metric.worth(self._grades, self.book.judge.relevant_from)
+        return self._forecaster(np.where(ungraded, np.nan, worth))
+
+    def pursue(self, goal: Goal, among: Collection[str] | None = None) -> bool:
+        """Whether the goal's question was answered. If not, `stopped` says why."""
+        record = self._record(goal)
+        if record:
+            self.count, self._bought = record.read()
+        if not self.book.is_labels and self.book.ledger.has_batches:
+            self.buy(np.array([], int), among)
+        while True:
+            left = None if self._limit is None else self._limit - self.count
+            if left == 0:
+                self.risk = risk_for(self.terms.confidence) * _AFTER_LAST_ROUND
+            question = goal.question(self.outlook, self.risk)
+            if is_answered(question, self.outlook):
+                return True
+            if self._has_stopped():
+                return False
+            if left == 0:
+                self.stopped = f"{counted(self.count, 'round')} did not settle it."
+                if record:
+                    record.keep(0, 0)
+                return False
+            random = np.random.default_rng([self.terms.seed, int(self._open.sum()), self.count])
+            round_ = Round(self.count, left and left - 1, self._bought, self._open, random)
+            pairs = self.outlook.pick(question, round_)
+            if not len(pairs):
+                return is_answered(goal.question(self.bounded(), self.risk), self.bounded())
+            self._announce(among)
+            self.count, self._bought = self.count + 1, self._bought + len(pairs)
+            if record:
+                record.keep(self.count, self._bought)
+            self.buy(pairs, among)
+
+    def _has_stopped(self) -> bool:
+        reasons = (tally.stopped for tally in self.spending.tallies.values())
+        self.stopped = next(filter(None, reasons), None)
+        return self.stopped is not None
+
+    def _record(self, goal: Goal) -> RoundsRecord | None:
+        if self._limit is None or self.book.is_labels:
+            return None
+        study, pool = self.spending.study, self.pool
+        decision = [self.book.judge.name, self.book.judge.pin_key, str(self.metric), self._limit]
+        decision += [repr(goal), self.terms.confidence, pool.systems, pool.pairs.height]
+        return RoundsRecord(study.store, study.records.folder_name, decision)
+
+    def buy(self, pairs: Ints, among: Collection[str] | None = None) -> None:
+        self._announce(among)
+        self._asked[pairs] = True
+        self.spending.buy_announced({self.book: self.pool.pairs[np.sort(pairs)]})
+        self.spending.raise_errors()
+        self._read()
+
+    def results_of(self, systems: Collection[str], depth: int | None = None) -> Ints:
+        rankings, numbers = self.rankings.top(depth), list(map(self.pool.systems.index, systems))
+        return np.unique(rankings.pair[np.isin(rankings.list // rankings.queries, numbers)])
+
+    def finish(self, systems: Collection[str]) -> bool:
+        """Judges all of these systems' results. Says whether any was still to be judged."""
+        pairs = self.results_of(systems)
+        pairs = pairs[self._open[pairs]]
+        if self._has_stopped() or not len(pairs):
+            return False
+        self.buy(pairs)
+        return True
+
+    def _scoring(self, among: Collection[str] | None = None) -> Ints:
+        return self.results_of(among or self.pool.systems, self.metric.cutoff)
+
+    def _announce(self, among: Collection[str] | None) -> None:
+        """The estimate is of all that could be needed. A decision that is in hand needs none."""
+        if self.book not in self.spending.estimates:
+            is_narrow = among and not self.is_modelled and not self.metric.measure.uses_pool
+            pairs = self.pool.pairs[self._scoring(among)] if is_narrow else self.pool.pairs
+            self.spending.announce({self.book: pairs}, partial(estimate, is_ceiling=True))
+
+    def summary(self, among: Collection[str] | None = None) -> dict[str, Any]:
+        """The fields of `Decision`. The saving is against the top results of `among`, or of all."""
+        book, failed = self.book, pl.col("runs") > 0
+        coverage = book.coverage(self.standing, failed, self.spending.job.id)
+        lacking = self._at_first[self._scoring(among)].filter(pl.col("grade").is_null())
+        if not book.is_labels:
+            lacking = lacking.unique(["query_hash", "doc_hash"])
+        judged = coverage["pool"].judged
+        saving = Saving(
+            whole=lacking.height,
+            whole_usd=dollars_for(book, lacking),
+            times=lacking.height / judged if judged else None,
+        )
+        said = (note for own in self.spending.estimates.values() for note in own.notes)
+        return {
+            **coverage,
+            **self.spending.totals(),
+            "metric": str(self.metric),
+            "queries": len(self.pool.queries),
+            "tolerance": self.terms.tolerance,
+            "confidence": self.terms.confidence if self.is_modelled else 1.0,
+            "rounds": self.count,
+            "seed": self.terms.seed,
+            "saving": saving,
+            "notes": list(dict.fromkeys([*self.pool.notes, *said])),
+        }
+
+    def why_open(self, command: str) -> str:
+        """Why the question is not answered, and what to do."""
+        if self.stopped:
+            return f"{self.stopped} `evalcluster {command}` goes on from here."
+        failed = self.standing.filter(pl.col("runs") > 0)
+        return self.book.unfinished(failed, False, command) or "No judgment can settle it."
