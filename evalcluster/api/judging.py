@@ -1,16 +1,13 @@
 """Judging a pool, and reading the result."""
 
-import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from evalcluster.api.base import StudyBase
 from evalcluster.api.options import (
-    AnyPath,
     Paying,
     checked,
     names,
-    paths,
     spending_on,
 )
 from evalcluster.results import (
@@ -61,14 +58,14 @@ class Judging(StudyBase):
 
     @staticmethod
     def score(
-        qrels: AnyPath,
-        runs: AnyPath | Sequence[AnyPath],
+        qrels: Any,
+        runs: Any,
         metrics: str | Sequence[str] = "nDCG@10",
         *,
         seed: int = 0,
         per_query: bool = False,
     ) -> Leaderboard:
-        """Metrics from plain files, over the queries of `qrels`."""
+        """Metrics over the queries of `qrels`, from paths, or from a table and {system: run}."""
         from evalcluster.workflows.score import score
 
-        return score(os.fspath(qrels), paths(runs), names(metrics), checked(seed), per_query)
+        return score(qrels, runs, names(metrics), checked(seed), per_query)

@@ -47,7 +47,10 @@ def features_of(rankings: Rankings, guide: Reals | None) -> Features:
     query, queries = rankings.pair_query, rankings.queries
     discounts = by_system(rankings, 1 / np.log2(rankings.rank + np.float32(1)))
     starts, voters = discounts.indptr[:-1], np.diff(discounts.indptr)
-    votes = np.log(np.add.reduceat(discounts.data, starts))
+    likeness = _likeness(discounts)
+    # Near-copies share one vote, or a sweep over a setting would outvote every other system.
+    say = (1 / (likeness**2).sum(axis=1)).astype(np.float32)
+    votes = np.log(discounts @ say)
     votes -= (rankings.per_query(votes) / np.bincount(query, None, queries).clip(1))[query]
     columns = [np.ones(len(query)), votes, np.maximum.reduceat(discounts.data, starts) - 0.5]
     priors = [_LEVEL, _VOTES, _BEST_RANK]
@@ -63,27 +66,32 @@ def features_of(rankings: Rankings, guide: Reals | None) -> Features:
         parts = (values.astype(np.float32, copy=False), discounts.indices, discounts.indptr)
         return sparse.csr_array(parts, discounts.shape)
 
-    squares = discounts.data**2
+    squares = discounts.data**2 * say[discounts.indices]
     shares = alike(squares / np.repeat(np.add.reduceat(squares, starts), voters))
     slopes = (discounts.data - 0.55) * np.repeat(np.sqrt(_SYSTEM_SLOPE / voters), voters)
     shared = sparse.hstack([shared, (shares * _SYSTEM[0]).sqrt(), alike(slopes)], "csr")
-    own = sparse.hstack([own, (shares @ _families(discounts) * _SYSTEM[1]).sqrt()], "csr")
+    own = sparse.hstack([own, (shares @ _families(likeness) * _SYSTEM[1]).sqrt()], "csr")
     width = own.shape[1]
     blocks = own.indices + np.repeat(query.astype(np.int32) * width, np.diff(own.indptr))
     own = sparse.csr_array((own.data, blocks, own.indptr), (len(query), queries * width))
     return Features(query, shared, own, width)
 
 
-def _families(discounts: sparse.csr_array) -> sparse.csr_array:
+def _likeness(discounts: sparse.csr_array) -> Reals:
+    """The cosine of every two systems' results."""
+    sample = discounts[:: 1 + discounts.shape[0] // 20_000]
+    overlap = (sample.T @ sample).toarray() + 1e-6 * np.eye(discounts.shape[1])
+    lengths = np.sqrt(np.diag(overlap))
+    cosines: Reals = overlap / lengths / lengths[:, None]
+    return cosines
+
+
+def _families(likeness: Reals) -> sparse.csr_array:
     """Systems × families. Similar systems share a query's weight, which bounds time and memory."""
-    systems = discounts.shape[1]
+    systems = len(likeness)
     family = np.arange(systems)
     if systems > _FAMILIES:
-        sample = discounts[:: 1 + discounts.shape[0] // 20_000]
-        overlap = (sample.T @ sample).toarray().astype(np.float64)
-        sizes = np.diag(overlap)
-        distances = np.sqrt((sizes + sizes[:, None] - 2 * overlap).clip(0))
-        tree = linkage(distances[np.triu_indices(systems, 1)], "complete")
+        tree = linkage((1 - likeness[np.triu_indices(systems, 1)]).clip(0), "complete")
         family = fcluster(tree, _FAMILIES, "maxclust") - 1
     where = (np.arange(systems, dtype=np.int32), family.astype(np.int32))
     return sparse.csr_array((np.ones(systems, np.float32), where))

@@ -49,7 +49,8 @@ class Forecaster:
     def discounts(self, ranks: Ints) -> Reals:
         if self.metric.name == "P":
             return np.full(len(ranks), 1 / (self.metric.cutoff or 1))
-        return 1 / np.log2(ranks + 1.0)
+        discounts: Reals = 1 / np.log2(ranks + 1.0)
+        return discounts
 
     def __call__(self, worth: Reals) -> "Forecast":
         return Forecast(self, self.model.predict(self._scaled(worth[self.pair])))

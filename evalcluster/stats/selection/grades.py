@@ -48,8 +48,11 @@ class GradeModel:
         mean = np.where(known, worth - (worth - mean) * spread, mean).astype(np.float32)
         slope = (1.7 / np.sqrt(noise * spread)).astype(np.float32)
         reached = ((worth[known] - self.levels[:-1, None]) / steps[:, None]).clip(0, 1)
-        reaches = expit((mean - self._cuts(mean[known], slope[known], reached)) * slope)
-        variance = np.diff(self.levels**2) @ reaches - (steps @ reaches) ** 2
+        cuts = self._cuts(mean[known], slope[known], reached)
+        reaches = expit((mean - cuts) * slope)
+        # A low prediction earns no trust, or a few unlucky grades would write a system off.
+        chances = np.maximum(reaches, expit((0.5 - cuts) * slope))
+        variance = np.diff(self.levels**2) @ chances - (steps @ chances) ** 2
         shape = _LEAST_VARIANCE + variance / (noise * spread)
         errors = ((worth - mean) ** 2 / (spread * shape))[known].sum()
         scale = (errors + _PRIOR_NOISE * _PRIOR_PAIRS) / (known.sum() + _PRIOR_PAIRS)

@@ -7,7 +7,7 @@ from evalcluster.stats.selection.outlook import Round
 FIRST_PAIRS = 100
 _FEWEST = 20
 # By the number of rounds left: the last must do whatever the grades turn out to be.
-_HOPES = (-1.5, 0.0, 1.0, 2.0)
+_HOPES = (-1.25, 0.0, 1.0, 2.0)
 
 
 @dataclass(frozen=True)
@@ -27,4 +27,4 @@ def size_of(round_: Round, known: int) -> Size:
     if round_.left is None:
         return Size(max(_FEWEST, bought // 8), max(3 * _FEWEST, bought * 3 // 5), 1.5)
     hope = _HOPES[min(round_.left, len(_HOPES) - 1)]
-    return Size(max(_FEWEST, FIRST_PAIRS - known, bought // 3), pairs, hope)
+    return Size(max(_FEWEST, FIRST_PAIRS - known, bought * 2 // 5), pairs, hope)
