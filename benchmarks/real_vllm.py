@@ -132,10 +132,12 @@ async def measure(server, judge, pairs, label):
 
 
 async def order(command):
-    grouped = [(query, text) for query, own in real_pairs(12, 12).items() for text in own]
+    grouped = [(query, text) for query, own in real_pairs(12, 8).items() for text in own]
     shuffled = random.Random(0).sample(grouped, len(grouped))
+    # The cache works in blocks: 128 tokens by default on a CPU, 16 on a GPU.
+    judge = JUDGE | {"server_args": [*JUDGE["server_args"], "--block-size", "32"]}
     quick, reasoned = (
-        make_judge("real", JudgeSettings(**JUDGE, command=command, **settings), Path.cwd())
+        make_judge("real", JudgeSettings(**judge, command=command, **settings), Path.cwd())
         for settings in ({"reasoning": False}, {"max_tokens": 120})
     )
     server = connect(quick)

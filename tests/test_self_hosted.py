@@ -4,6 +4,8 @@ import asyncio
 import os
 import re
 import signal
+import subprocess
+import sys
 from contextlib import suppress
 
 import psutil
@@ -17,12 +19,21 @@ from tests.studies import finish, judge_on
 from tests.test_docs import blocks
 
 SMALL = {"queries": 2, "systems": 1}
+# What an autoscaler tells Ray of the nodes that it can add.
+AUTOSCALER = """
+import sys, ray._raylet as raylet
+from ray.core.generated.autoscaler_pb2 import ClusterConfig, NodeGroupConfig
+group = NodeGroupConfig(name="gpu", resources={"GPU": 4}, max_count=1)
+config = ClusterConfig(node_group_configs=[group]).SerializeToString()
+raylet.GcsClient(address=sys.argv[1]).report_cluster_config(config)
+"""
 
 
 @pytest.fixture(scope="module")
-def gpu_cluster():
+def gpu_cluster(tmp_path_factory):
     """Its nodes have a proxy that refuses, which calls to a replica must not go through."""
-    with ray_cluster({"no_proxy": "", "NO_PROXY": ""}, "--num-cpus=2", "--num-gpus=3") as cluster:
+    environment = {"no_proxy": "", "NO_PROXY": "", "TMPDIR": str(tmp_path_factory.mktemp("logs"))}
+    with ray_cluster(environment, "--num-cpus=2", "--num-gpus=3") as cluster:
         yield cluster
 
 
@@ -96,15 +107,6 @@ def test_judges_share_a_replica_and_models_take_turns_on_the_gpus(make, start, v
     assert left_behind(vllm) == []
 
 
-def test_a_killed_job_leaves_no_server(make, start, vllm):
-    vllm.plan(any={"start_seconds": 600})
-    job = start(make(vllm.judge(replicas=1), **SMALL), "run")
-    wait_until(lambda: vllm.starts)
-    job.kill()
-    finish(job)
-    wait_until(lambda: not left_behind(vllm))
-
-
 def test_too_few_gpus_or_a_server_that_cannot_start_is_an_error(make, start, vllm):
     vllm.plan(any={"error": "torch.OutOfMemoryError: CUDA out of memory."})
     jobs = [start(make(vllm.judge(gpus=n), folder=str(n), **SMALL), "run") for n in (4, 3)]
@@ -113,6 +115,20 @@ def test_too_few_gpus_or_a_server_that_cannot_start_is_an_error(make, start, vll
     assert "needs 4 GPUs, and no node has more than 3" in too_few.json["error"]
     assert "OutOfMemoryError: CUDA out of memory" in too_small.json["error"]
     assert left_behind(vllm) == []
+
+
+def test_it_waits_for_a_new_node_and_leaves_no_server_when_killed(make, start, vllm, gpu_cluster):
+    """The last on this cluster, which it changes."""
+    told = [sys.executable, "-c", AUTOSCALER, gpu_cluster.address]
+    subprocess.run(told, env=os.environ | gpu_cluster.environment, check=True)
+    vllm.plan(any={"start_seconds": 600})
+    job = start(make(vllm.judge(gpus=4), **SMALL), "run")
+    assert any("waiting for vLLM to start" in line for line in job.stderr)
+    gpu_cluster.add_node(RAY_OVERRIDE_RESOURCES='{"GPU": 4}')
+    assert wait_until(lambda: vllm.starts)[0]["gpus"] == "0,1,2,3"
+    job.kill()
+    finish(job)
+    wait_until(lambda: not left_behind(vllm))
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ from evalcluster.cluster.exchange import Call, Report, Terms, WorkerLost
 from evalcluster.cluster.ray_session import Environment, set_environment
 from evalcluster.cluster.worker import Worker
 from evalcluster.errors import SetupError, counted
-from evalcluster.folders import is_s3
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.replies import ServerDown
 
@@ -111,14 +110,6 @@ class ReplicaActor(Actor):
 
 def _nodes() -> list[dict[str, float]]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
-
-
-def check_store(store: str) -> None:
-    if not is_s3(store) and (count := len(_nodes())) > 1:
-        raise SetupError(
-            f"The cluster has {count} nodes, which cannot all see the folder {store}. "
-            'Set store = "s3://BUCKET/PREFIX".'
-        )
 
 
 def is_connected() -> bool:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from evalcluster.cluster.exchange import WorkerLike
+from evalcluster.cluster.nodes import require_shared
 from evalcluster.cluster.order import Order
 from evalcluster.cluster.ray_session import Environment, ray_session
 from evalcluster.cluster.worker import Worker
@@ -47,9 +48,7 @@ class Crews:
         if _post(order.judge) not in self._crews:
             self._crews[_post(order.judge)] = self._new_crew(order)
         if not isinstance(self[order.judge].workers[0], Worker):
-            from evalcluster.cluster.actors import check_store
-
-            check_store(order.ledger.store.location)
+            require_shared(order.ledger.store.location)
 
     def _new_crew(self, order: Order) -> Crew:
         judge, count = order.judge, self._count

@@ -61,6 +61,7 @@ class Shift:
 
     async def run(self) -> None:
         dispatcher = self._dispatcher
+        dispatcher.tally.serving_since = 0.0
         tasks = [asyncio.create_task(self._lane(worker)) for worker in self._workers]
         stocking = asyncio.create_task(self._keep_stocked())
         try:
@@ -165,6 +166,7 @@ class Shift:
         dispatcher, down = self._dispatcher, None
         wait = max(_TICK, len(self._workers) / _EXCHANGES_PER_SECOND)
         self._hands.append(hand)
+        dispatcher.tally.serving_since = dispatcher.tally.serving_since or hand.since
         hand.room.most += self._capacity
         try:
             while not down or hand.in_flight or hand.unsaved:

@@ -60,6 +60,11 @@ class WatchedServer(ABC):
     async def retires(self) -> date | None:
         return self.judge.retires
 
+    async def close(self) -> None:
+        if self._check:
+            self._check.cancel()
+        await self._chat.close()
+
 
 class ListedServer(WatchedServer):
     def __init__(self, judge: Judge, address: str) -> None:
@@ -73,9 +78,6 @@ class ListedServer(WatchedServer):
                 raise ServerDown(f"{self._address} does not answer. Check that it is up.")
             await asyncio.sleep(_POLL_SECONDS)
         self.down = None
-
-    async def close(self) -> None:
-        await self._chat.close()
 
 
 class ManagedServer(WatchedServer):
@@ -142,7 +144,7 @@ class ManagedServer(WatchedServer):
             self._watching.cancel()
         if self._replica:
             await self._replica.stop(keep_log)
-            await self._chat.close()
+            await super().close()
 
     async def close(self) -> None:
         await self._stop(keep_log=False)

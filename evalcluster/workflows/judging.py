@@ -48,11 +48,10 @@ def ensure_judged(
             book.ledger.refresh()
     ready = (book for book in wanted if book.judge.pinned and not tallies[book].ended_early)
     orders = [order(book, is_trial=False) for book in ready]
-    began, before = time.monotonic(), [order.tally.calls for order in orders]
+    before = [order.tally.calls for order in orders]
     job.judge([order for order in orders if order.delta.height or order.ledger.has_batches])
-    seconds = time.monotonic() - began
     for order_, calls in zip(orders, before, strict=True):
-        _keep_speed(job, order_, order_.tally.calls - calls, seconds)
+        _keep_speed(job, order_, order_.tally.calls - calls)
         order_.ledger.refresh()
 
 
@@ -136,8 +135,9 @@ def _is_folder(judge: Judge) -> bool:
     return judge.model != judge.settings.model
 
 
-def _keep_speed(job: Job, order: Order, calls: int, seconds: float) -> None:
-    """For the next plan's time estimate."""
+def _keep_speed(job: Job, order: Order, calls: int) -> None:
+    """For the next plan's time estimate. Loading weights is no part of it."""
+    seconds = time.monotonic() - order.tally.serving_since
     if calls >= _FEWEST_TIMED_CALLS and order.judge.settings.mode == "online":
         key = f"{area('jobs', order.ledger.checkpoint)}/{job.id}.json"
         with suppress(StoreError):
