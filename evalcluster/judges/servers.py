@@ -27,7 +27,7 @@ class WatchedServer(ABC):
         self.judge = judge
         self.limits: dict[str, float] = {}
         self.down: str | None = "It has not started."
-        self._faults = 0
+        self._faults = self._answers = 0
         self._check: asyncio.Task[bool] | None = None
 
     @abstractmethod
@@ -40,7 +40,7 @@ class WatchedServer(ABC):
         answer = await self._chat.call(query, title, text, timeout)
         self.limits = self._chat.limits
         if isinstance(answer, Reply) or answer.kind not in ("busy", "lost"):
-            self._faults = 0
+            self._faults, self._answers = 0, self._answers + 1
             return answer
         self._faults += 1
         if self.down or self._faults >= _FAULTS_IN_A_ROW or not await self._is_healthy():
@@ -55,7 +55,9 @@ class WatchedServer(ABC):
         """Hundreds of calls can fail at once, and they share one check."""
         if self._check is None or self._check.done():
             self._check = asyncio.create_task(self._chat.is_healthy())
-        return await asyncio.shield(self._check)
+        before = self._answers
+        # A server that is slow to say so is still healthy if it answers calls meanwhile.
+        return await asyncio.shield(self._check) or self._answers > before
 
     async def retires(self) -> date | None:
         return self.judge.retires
