@@ -330,6 +330,15 @@ def test_labels_need_no_text_and_leave_no_store(browser, tmp_path, systems, quer
         assert len(cells(page, "#leaderboard")) == systems and len(texts(page, ".grade")) == 10
 
 
+def test_it_follows_select_and_records_how_hybrids_were_made(folder):
+    folder.settings["systems"] = {"both": {"fuse": ["s0", "s1"], "k": 7}}
+    folder.save().study.select(progress=False, tolerance=0.5)
+    board = folder.study.compare()
+    page = written(folder).read_text()
+    assert board.pool.pending and "Incomplete" in page and "k = 7" in page
+    assert "{:.3f} to {:.3f}".format(*board.systems[-1].ranges["nDCG@5"]) in page
+
+
 def test_bad_requests_are_refused(folder):
     assert "has graded none of this pool" in folder.cli("report").err
     folder.run()

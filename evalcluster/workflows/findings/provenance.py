@@ -5,13 +5,15 @@ from typing import Any
 
 import tomli_w
 
+from evalcluster.inputs import beir
 from evalcluster.inputs.files import fingerprint
 from evalcluster.judges.rubrics import BUILT_IN
+from evalcluster.study.systems import DERIVED
 from evalcluster.workflows.gradebook import Gradebook
 
 # Named one by one, so that no address, key or webhook can come along, now or with a later setting.
 _OF_THE_JUDGE = {"provider", "model", "revision", "snapshot", "rubric", "missing", "window", "cuts"}
-_OF_THE_JUDGE |= {"temperature", "reasoning", "reasoning_effort"}
+_OF_THE_JUDGE |= {"temperature", "reasoning", "reasoning_effort", "quantization"}
 
 
 @dataclass(frozen=True)
@@ -27,15 +29,24 @@ class Provenance:
 def provenance(book: Gradebook, text: bool) -> Provenance:
     study, judge = book.study, book.judge
     own = judge.settings.model_dump(include=_OF_THE_JUDGE, exclude_unset=True, exclude_none=True)
-    settings = {
-        **study.settings.model_dump(include={"metrics", "prefer"}),
+    read = study.settings.model_dump(
+        include={"prefer": True, "files": True, "systems": {"__all__": DERIVED}},
+        exclude_defaults=True,
+    )
+    if derived := {name: how for name, how in read.pop("systems", {}).items() if how}:
+        read["systems"] = derived
+    settings = read | {
+        "metrics": study.settings.metrics,
         "depth": study.settings.pool_depth,
         "judges": {judge.name: own | {"relevant_from": judge.relevant_from}},
     }
     inputs = study.fingerprints()
     if judge.settings.path:
-        inputs = {"labels": fingerprint(study.locate(judge.settings.path))} | inputs
+        labels = study.locate(judge.settings.path)
+        inputs = {"labels": fingerprint(beir.qrels(labels) or labels)} | inputs
     definition = {} if book.is_labels else dict(judge.checkpoint.definition)
+    if "server" in definition:  # a flag's value can be a password or an address
+        definition["server"] = ", ".join(definition["server"]) + " (their values are in the store)"
     prompt = definition.pop("prompt", {})
     # A team's own rubric may quote queries and documents as examples.
     withheld = bool(prompt) and not text and judge.rubric not in BUILT_IN.values()

@@ -119,9 +119,7 @@ def _with_text(found: Answer, pairs: pl.DataFrame) -> pl.DataFrame:
 
 
 def _from_store(found: Answer, pairs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    reader = found.book.study.store.reader("texts", None, ["hash", "title", "text"])
-    stored = reader.new_rows(("hash", list({*pairs["query_hash"], *pairs["doc_hash"]})))
-    stored = stored.drop_nulls().unique("hash")
+    stored = found.book.study.stored_texts({*pairs["query_hash"], *pairs["doc_hash"]})
     return stored, stored
 
 
