@@ -66,7 +66,7 @@ def _study(folder, collection, **settings):
 
 
 def dl21_study(folder, judges, **settings):
-    return _study(folder, "dl21", runs=dl21_pool()[0], judges=judges, **settings)
+    return _study(folder, "dl21", **{"runs": dl21_pool()[0], "judges": judges} | settings)
 
 
 def labelled_study(folder, collection, **label_sets):

@@ -5,6 +5,10 @@ first system is best on nDCG@10.
 """
 
 import numpy as np
+import polars as pl
+
+from evalcluster import Study
+from tests.studies import judge_on
 
 _DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 
@@ -18,13 +22,17 @@ def ndcg(runs, grades):
     return grades[rows, runs] @ _DISCOUNTS / np.maximum(ideal, 1e-9)
 
 
+def scores(runs, grades):
+    return {f"s{number}": score for number, score in enumerate(ndcg(runs, grades).mean(axis=1))}
+
+
 def _field(random, systems, queries, level=0.0, noise=0.7):
     """Equally good systems, which share some of their mistakes."""
     merit = random.normal(size=(queries, 60))
     worth = merit + random.normal(level, 0.7, (queries, 1))
     grades = np.digitize(worth, [0.3, 1.0, 1.7]).astype(float)
     seen = merit + random.normal(0, 0.8, merit.shape)
-    scores = seen + random.normal(0, noise, (systems, queries, 60))
+    scores = seen + random.normal(0, 1, (systems, queries, 60)) * np.reshape(noise, (-1, 1, 1))
     return np.argsort(-scores)[:, :, :10], grades
 
 
@@ -43,6 +51,11 @@ def _spaced(random, runs, grades, gaps, among=None):
             if abs(wanted - loss) < abs(wanted):
                 ranked[[a, b]], wanted = ranked[[b, a]], wanted - loss
     return runs, grades
+
+
+def graded(random, noises, queries):
+    """The more noise, the worse the system."""
+    return _field(random, len(noises), queries, noise=noises)
 
 
 def close(random, systems=5, queries=300, **field):
@@ -147,3 +160,44 @@ _KINDS = (
     ten_queries,
 )
 CONTESTS = {make.__name__: make for make in _KINDS}
+
+
+def contest(name, seed):
+    """Runs and grades. The seed is kept apart from the one that `select` draws with."""
+    return CONTESTS[name](np.random.default_rng([len(name), seed]))
+
+
+def as_study(runs, grades, store, guides=(), **settings):
+    """With a `labels` judge, and one more for each guide's grades. The systems are s0, s1, ..."""
+    ids = pl.col("query_id", "doc_id").cast(pl.String)
+
+    def judge(grades):
+        query, document = np.indices(grades.shape).reshape(2, -1)
+        labels = pl.DataFrame({"query_id": query, "doc_id": document, "grade": grades.ravel()})
+        return {"provider": "labels", "rubric": "four-level", "path": labels.with_columns(ids)}
+
+    system, query, rank = np.indices(runs.shape).reshape(3, -1)
+    results = {"system": system, "query_id": query, "doc_id": runs.ravel(), "score": -rank}
+    return Study.build(
+        "contest",
+        store=str(store),
+        runs=pl.DataFrame(results).with_columns(ids, system=pl.format("s{}", "system")),
+        judges={name: judge(own) for name, own in {"main": grades, **dict(guides)}.items()},
+        judge="main",
+        **settings,
+    )
+
+
+def graded_folder(make, simulator, runs=None, grades=None, judge=None):
+    """A study on disk, judged by the simulator. By default s0 is well ahead."""
+    if runs is None:
+        runs, grades = graded(np.random.default_rng(0), [0.3, 2, 3], 40)
+    folder = make(judge or judge_on(simulator, rubric="four-level"), depth=10)
+    folder.queries = {f"q{n}": f"question {n}" for n in range(len(grades))}
+    folder.documents = {f"d{n}": f"passage {n}" for n in range(grades.shape[1])}
+    folder.runs = {
+        f"s{system}": {f"q{query}": [f"d{d}" for d in ids] for query, ids in enumerate(run)}
+        for system, run in enumerate(runs)
+    }
+    simulator.grade = lambda query, text, _: int(grades[int(query[9:]), int(text[8:])])
+    return folder.save()

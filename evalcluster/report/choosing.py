@@ -10,8 +10,8 @@ from evalcluster.results.choosing import Decision, EstimatedSystem, GateResult, 
 
 _LEADS = {
     "holds": "Its lead would survive other queries.",
-    "tie": "On other queries the order could change: it is tied with {}.",
-    "unclear": "It may be tied with {} on other queries; `select --finish` settles that.",
+    "tie": "On other queries the order could change: it is, or may be, tied with {}.",
+    "unclear": "It may be tied with {} on other queries; more judgments would tell.",
 }
 
 

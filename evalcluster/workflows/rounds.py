@@ -53,6 +53,8 @@ class Rounds:
         is_by_id = book.is_labels and (not self._guide or self._guide.is_labels)
         self.pool = study.pool if is_by_id else study.texts.pool
         self.metric, self.rankings = study.settings.parsed_metrics[0], self.pool.rankings()
+        if self.metric.measure.worth == "judged":
+            raise SetupError(f"{self.metric} says nothing of quality. Put another metric first.")
         is_batch = book.judge.settings.mode == "batch"
         self._limit = terms.rounds or (BATCH_ROUNDS if is_batch else None)
         self.count = self._bought = 0

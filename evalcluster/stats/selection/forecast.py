@@ -19,6 +19,7 @@ from evalcluster.stats.selection.sums import Sums
 
 LINEAR = ("nDCG", "DCG", "P")
 _INFLATION = 1.5  # of variances, for what the model leaves out
+_IDEAL_ALIKE = 0.25  # the share of its error that queries have in common
 _AT_ONCE = 20_000_000  # pairs × systems
 
 
@@ -97,9 +98,9 @@ class Forecast:
         seen = -np.diff(prediction.reaches @ prediction.known.astype(np.float32), append=0)
         usual = study.range * np.average(levels[1:], weights=seen.clip(0) + 0.1)
         found = total(prediction.worth * prediction.known) > 0
-        inverse = 1 / np.maximum(ideal, np.where(found | (study.least > 0), 1e-9, usual))
-        self._factor = shares @ inverse
-        self._unsure = np.sqrt(_INFLATION * shares @ (inverse / self._factor - 1) ** 2)
+        ideal = np.maximum(ideal, np.where(found | (study.least > 0), 1e-9, usual))
+        self._factor = 1 / (shares @ ideal)
+        self._unsure = np.sqrt(_INFLATION * shares @ (ideal * self._factor - 1) ** 2)
         self._doubt /= rankings.per_query(self._doubt).clip(1e-30)[rankings.pair_query]
 
     @property
@@ -111,7 +112,10 @@ class Forecast:
         return bool(self._prediction.known.sum() >= FIRST_PAIRS)
 
     def scores(self) -> Span:
-        return self._span(None, self._scores)
+        span = self._span(None, self._scores)
+        # Ideal DCG can be misjudged on all queries alike. That moves scores, but hardly leads.
+        alike = _IDEAL_ALIKE * (self._scores * self._unsure).mean(axis=1)
+        return replace(span, error=np.hypot(span.error, alike))
 
     def leads(self, leader: int) -> Span:
         if leader not in self._leads:

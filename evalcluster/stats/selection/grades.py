@@ -48,7 +48,8 @@ class GradeModel:
         mean = np.where(known, worth - (worth - mean) * spread, mean).astype(np.float32)
         slope = (1.7 / np.sqrt(noise * spread)).astype(np.float32)
         reached = ((worth[known] - self.levels[:-1, None]) / steps[:, None]).clip(0, 1)
-        cuts = self._cuts(mean[known], slope[known], reached)
+        cuts, sharpness = self._calibration(mean[known], slope[known], reached)
+        slope *= sharpness
         reaches = expit((mean - cuts) * slope)
         # A low prediction earns no trust, or a few unlucky grades would write a system off.
         chances = np.maximum(reaches, expit((0.5 - cuts) * slope))
@@ -83,15 +84,23 @@ class GradeModel:
         own = self.regression.weights.reshape(-1, len(mix)) @ mix
         return 0.5 - features.shared @ mix[:-1] + features.own @ own, noise
 
-    def _cuts(self, mean: Reals, slope: Reals, reached: Reals) -> Reals:
-        """The mean at which each level is as likely reached as not, fitted to the judged pairs."""
+    def _calibration(self, mean: Reals, slope: Reals, reached: Reals) -> tuple[Reals, float]:
+        """The mean at which each level is as likely reached as not, and a factor for how sharply
+        the chance rises there: a logistic regression on the judged pairs."""
         middles = (self.levels[1:] + self.levels[:-1]) / 2
-        cuts, firmness = middles.copy(), 25
+        terms = np.stack([np.outer(level, -slope) for level in np.eye(len(middles))], axis=2)
+        terms = np.dstack([terms, np.broadcast_to(mean * slope, reached.shape)])
+        terms = terms.reshape(-1, len(middles) + 1)
+        prior, firmness = np.append(middles, 1), 10 * np.eye(len(middles) + 1)
+        weights = prior.copy()
         for _ in range(8):
-            chance = expit((mean - cuts[:, None]) * slope)
-            pull = (chance - reached) @ slope - firmness * (cuts - middles)
-            cuts += (pull / ((chance * (1 - chance)) @ slope**2 + firmness)).clip(-0.2, 0.2)
-        return np.maximum.accumulate(cuts).astype(np.float32)[:, None]
+            chance = expit(terms @ weights)
+            pull = (reached.ravel() - chance) @ terms - firmness @ (weights - prior)
+            step = np.linalg.solve((terms.T * chance * (1 - chance)) @ terms + firmness, pull)
+            weights += step / max(1, 4 * np.abs(step).max())
+        sharpness = max(float(weights[-1]), 0.3)
+        cuts = np.maximum.accumulate(weights[:-1] / sharpness)
+        return cuts.astype(np.float32)[:, None], sharpness
 
 
 def _chunks(pairs: Ints) -> list[Ints]:
