@@ -11,7 +11,9 @@ TEXTS = dict.fromkeys(("id", "hash", "title", "text"), pl.String)
 
 
 def normalised(text: str) -> str:
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
+    if "\r" in text:  # far quicker to learn than that there is no "\r\n"
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", text)
 
 
 def content_hash(title: str, text: str) -> str:

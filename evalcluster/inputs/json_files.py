@@ -119,6 +119,6 @@ def _has_coerced(table: pl.DataFrame, places: Places, block: str) -> bool:
             number = r"-?\d+[.eE]" if role in IDS else r"-?\d"
             if table[name].str.contains(rf"^(?:[\[{{]|true$|false$|{number}[-+\d.eE]*$)").any():
                 tests.append(rf'"{pl.escape_regex(name)}"\s*:\s*(?:[\[{{tf]|{number})')
-            if r"\u" in block and table[name].str.contains("\0", literal=True).any():
+            if table[name].str.contains("\0", literal=True).any():
                 return True
     return bool(tests) and bool(pl.Series([block]).str.contains("|".join(tests)).item())

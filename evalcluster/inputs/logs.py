@@ -13,8 +13,8 @@ REWRITTEN = 'If a system rewrote it, set queries = "FILE" in the study, with the
 NOTE = (
     "Results were given as texts, so each distinct text counts as one document. Recall is the "
     "share of the relevant texts that any system retrieved, and the ideal DCG ranks those texts. "
-    "Overlapping chunks count apart, so a system that cuts smaller can reach more of both; "
-    "P@k, RR and Success do not depend on the other systems."
+    "Overlapping chunks count apart, which favours a system that cuts smaller on recall, nDCG and "
+    "P@k, but not on RR or Success."
 )
 
 

@@ -23,7 +23,7 @@ _NAMES = {"openai": "gpt", "anthropic": "claude", "local": "local"}
 _TEMPLATE = """\
 # Paths are relative to this file, or s3://.
 {name}store = "store"
-{inputs}metrics = ["nDCG@10", "P@10"]  # the first one decides
+{inputs}metrics = [{first}"nDCG@10", "P@10"]  # the first one decides
 # budget_usd = 25  # a hard cap on each command; without it, more than $5 needs a yes
 
 [judges.{judge}]
@@ -78,6 +78,8 @@ def init(
     text = _TEMPLATE.format(
         name=tomli_w.dumps({"name": base.resolve().name or "study"}),
         inputs=tomli_w.dumps(inputs),
+        # nDCG and P reward a system for cutting one answer into more chunks.
+        first="" if "corpus" in inputs else '"RR@10", ',
         judge=_NAMES[provider],
         model=tomli_w.dumps({"provider": provider, "model": model}),
     )
