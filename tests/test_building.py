@@ -95,6 +95,16 @@ def test_a_function_is_called_once_for_each_query_until_it_changes(capsys):
     assert calls(refresh=True) == calls(version="2") == calls(partial(search, first="2")) == 12
     assert calls(lambda query: search(query)[::-1]) == 12
     assert calls() == 0
+
+    def deeper(query):
+        nonlocal count
+        count += 1
+        return search(query)[:depth]
+
+    count, depth = 0, 1
+    assert (calls(deeper), calls(deeper)) == (12, 0)
+    depth = 2
+    assert calls(deeper) == 12
     assert build().store.verify().exit_status == 0
 
 
@@ -184,6 +194,7 @@ def test_the_watching_verbs_work_on_a_built_study(simulator):
         (lambda: build(metrcs=["P@1"]), "Did you mean metrics"),
         (lambda: build().compare(), "has no systems"),
         (lambda: build(queries={}), "queries: is empty"),
+        (lambda: build(runs={"q0": {"a": 0.5}}), "expected {query: {document: score}}"),
         (lambda: build(queries=3), "expected a table"),
         (lambda: build(corpus=pl.DataFrame({"a": [1]})), "corpus: expected a column .* doc_id"),
         (lambda: build(corpus={"a": "\ud800"}), "not valid Unicode"),

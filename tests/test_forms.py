@@ -282,7 +282,15 @@ def test_exported_labels_read_back(paid, tmp_path, name, format, start):
 
 
 @pytest.mark.parametrize(
-    "kind", [list, pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.Table.from_pylist]
+    "kind",
+    [
+        list,
+        lambda rows: pl.DataFrame(rows).to_dict(as_series=False),
+        pd.DataFrame,
+        pl.DataFrame,
+        pl.LazyFrame,
+        pa.Table.from_pylist,
+    ],
 )
 def test_frames_and_records(paid, kind):
     settings = {key: paid.settings[key] for key in ("judges", "metrics", "store")}

@@ -45,6 +45,7 @@ RISING = "qid,docid,rank,score\n" + "".join(f"q{n},a,1,0.1\nq{n},b,2,0.2\n" for 
         ("s.csv", 'qid,docid,score\nq,a,"1,250"\nq,b,2\n', {"decimal": "."}),
         ("s.csv", RISING, {"order": "lowest"}),
         ("s.csv", "qid,docid,score,model\n" + "q,a,2,x\nq,b,1,y\n" * 2, {"system": ""}),
+        ("s.csv", "qid,docid,rank,engine\nq,a,1,x\nq,b,2,x\nq,a,1,y\nq,b,2,y\n", {"system": ""}),
         ("s.json", MTEB, {"split": "test"}),
         ("s.run", "q Q0 a 1 2 t\nq Q0 b 2 1 t\n".encode("utf-16"), {"encoding": "utf-16"}),
         ("s.csv", "query,contexts\nwhy so,a | b | a text\n", {"between": "|"}),

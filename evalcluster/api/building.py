@@ -33,10 +33,12 @@ class Building(StudyBase):
         pandas, Polars or Arrow frames, or paths. `runs` is a table with a system column, paths, or
         a dictionary of what `add_system` takes. Paths start from the current folder.
         """
+        from evalcluster.inputs.columns import RUNS
+        from evalcluster.inputs.records import has_columns
         from evalcluster.study import FILE_NAME
         from evalcluster.workflows.additions import built
 
-        is_named = isinstance(runs, Mapping) and not {"system", "doc_id"} <= runs.keys()
+        is_named = isinstance(runs, Mapping) and not has_columns(runs, "", RUNS)
         study = cls.__new__(cls)
         study.path = Path.cwd() / FILE_NAME
         settings = {**settings, "name": name, "judges": judges}

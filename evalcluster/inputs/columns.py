@@ -77,7 +77,7 @@ RUNS = Shape(
         "number": ("rankorscore",),
         "system": ("system", "systemname", "systemid", "run", "runname", "retriever"),
         # These may name systems, or may not.
-        "variant": ("variant", "tag", "runtag", "runid", "model", "method", "config", "name"),
+        "variant": ("variant", "tag", "runtag", "runid", "model", "method", "config"),
     },
     needs=(("query_id", "query"), ("doc_id", "text", "results")),
     nesting=("query", "results", "score"),

@@ -23,8 +23,7 @@ def from_value(data: Any, location: str, shape: Shape) -> pl.DataFrame:
     """A list of records, a dictionary of columns, or a dictionary by id."""
     if isinstance(data, Mapping):
         data = _mteb_split(data, location) if _MTEB in data else data
-        places = columns.place([str(key) for key in data], shape, location)
-        if len(places) < 2 or columns.lacking(places, shape):
+        if not has_columns(data, location, shape):
             return _from_mapping(data, location, shape)
         data = _transposed(data, location)
     elif not is_list(data):
@@ -33,6 +32,12 @@ def from_value(data: Any, location: str, shape: Shape) -> pl.DataFrame:
         name = hints(location).get("query", "query")
         data = [{name: item} if isinstance(item, str) else item for item in data]
     return from_records(enumerate(data, 1), location, shape)
+
+
+def has_columns(data: Mapping[Any, Any], location: str, shape: Shape) -> bool:
+    """Whether a dictionary's keys are the names of columns, rather than ids."""
+    places = columns.place([str(key) for key in data], shape, location) if len(data) < 500 else {}
+    return len(places) > 1 and not columns.lacking(places, shape)
 
 
 def is_list(value: Any) -> bool:
@@ -85,7 +90,7 @@ def _from_mapping(data: Mapping[Any, Any], location: str, shape: Shape) -> pl.Da
             last[0]: list(chain.from_iterable(value.values() for value in values)),
         }
         return _frame(cells, location).with_columns(queries[key])
-    if last and not shape.lists:
+    if last and (not shape.lists or any(isinstance(value, float) for value in values)):
         raise SetupError(f"{shown(location)}: expected {{query: {{document: {last[0]}}}}}.")
     key, inner = (hints(location).get(role) or role for role in (key, inner))
     records = (

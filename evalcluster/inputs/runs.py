@@ -180,14 +180,21 @@ def _ids_or_texts(rows: pl.DataFrame, location: str, by_id: bool) -> pl.DataFram
 
 def _require_one_system(rows: pl.DataFrame, location: str) -> None:
     """Two systems that were read as one would score better than either."""
-    if "variant" not in rows.columns or "system" in hints(location):
+    if "system" in hints(location):
         return
-    overlaps = rows.group_by("query_id").agg(pl.col("variant").n_unique() > 1)["variant"]
-    values = rows["variant"].drop_nulls().unique(maintain_order=True)
-    # Titles of documents, or ids of traces, are many.
-    if overlaps.any() and len(values) <= 200 and 2 * len(values) <= rows.height:
+    sign = None
+    if "variant" in rows.columns:
+        overlaps = rows.group_by("query_id").agg(pl.col("variant").n_unique() > 1)["variant"]
+        values = rows["variant"].drop_nulls().unique(maintain_order=True)
+        if overlaps.any() and 2 * len(values) <= rows.height:  # ids of traces would be many
+            sign = f"a column has {examples(values)}"
+    if not sign and "rank" in rows.columns and "position" not in rows.columns:
+        places = rows.select("query_id", "rank").hash_rows()
+        if rows["rank"].n_unique() > 1 and places.is_duplicated().sum() > 0.9 * rows.height:
+            sign = "each rank comes several times for a query"
+    if sign:
         remedy = setting(location, 'system = "COLUMN"')
         raise SetupError(
-            f"{shown(location)}: a column seems to name several systems ({examples(values)}). "
-            f'Rename it to system, or {remedy}. If the file is one system, set system = "".'
+            f"{shown(location)}: seems to hold several systems: {sign}. "
+            f'Name their column system, or {remedy}. If the file is one system, set system = "".'
         )

@@ -1,8 +1,6 @@
 """A system that is a function: called once for each query, and its run saved in the store."""
 
 import asyncio
-import functools
-import hashlib
 import inspect
 import re
 import threading
@@ -10,7 +8,6 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
-from types import CodeType
 from typing import Any
 
 import polars as pl
@@ -21,6 +18,7 @@ from evalcluster.inputs.hashes import hashed
 from evalcluster.inputs.queries import read_queries
 from evalcluster.inputs.records import RESULTS, is_list, results
 from evalcluster.inputs.sources import Source
+from evalcluster.workflows.function_version import function_version
 from evalcluster.workflows.workspace import Workspace
 
 Search = Callable[[str], Any]
@@ -60,7 +58,7 @@ def search(
     """Columns query_id and results; the system's speed; and how many calls this took."""
     if type(concurrency) is not int or not 1 <= concurrency <= MOST_AT_ONCE:
         raise SetupError(f"concurrency takes a number from 1 to {MOST_AT_ONCE}.")
-    saved = _SavedRun(study, [name, str(version), _code(function)], as_texts)
+    saved = _SavedRun(study, [name, str(version), function_version(function)], as_texts)
     known = saved.read()
     wanted = queries.unique("hash", maintain_order=True)
     if not refresh:
@@ -219,27 +217,3 @@ class _SavedRun:
 def _items(part: pl.DataFrame) -> pl.DataFrame:
     rows = part.rename({"results": "item"}).explode("item", empty_as_null=True)
     return rows.unnest("item").with_row_index("n")
-
-
-def _code(function: Any) -> str:
-    """Changes when the function is edited, or is given other settings, so that it runs again."""
-    said: list[Any] = []
-    while isinstance(function, functools.partial):
-        said += [*function.args, *(part for pair in function.keywords.items() for part in pair)]
-        function = function.func
-    function = inspect.unwrap(function)
-    if not hasattr(function, "__code__"):
-        function = type(function).__call__
-    said += [*(getattr(function, "__defaults__", None) or ()), getattr(function, "__code__", None)]
-    said += (getattr(function, "__kwdefaults__", None) or {}).values()
-    return hashlib.sha256(repr(_stable(tuple(said))).encode()).hexdigest()
-
-
-def _stable(value: Any) -> Any:
-    """What is the same in every process; an index or a client is not, and is left out."""
-    if isinstance(value, CodeType):
-        return value.co_code, value.co_names, _stable(value.co_consts)
-    if isinstance(value, tuple | frozenset):
-        parts = [repr(_stable(part)) for part in value]
-        return parts if isinstance(value, tuple) else sorted(parts)
-    return value if isinstance(value, str | bytes | int | float) else None

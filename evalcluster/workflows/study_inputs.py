@@ -21,6 +21,7 @@ from evalcluster.inputs.hashes import TEXTS
 from evalcluster.inputs.queries import Tags, query_files, read_queries
 from evalcluster.inputs.runs import Run, name_files, read_systems
 from evalcluster.inputs.sources import Source, frame_of, shown
+from evalcluster.judges.rubrics import BUILT_IN
 from evalcluster.study import StudySettings
 
 
@@ -230,7 +231,8 @@ class StudyInputs:
         for judge in self._settings.judges.values():
             if judge.path:
                 found.append(beir.qrels(self.locate(judge.path)) or self.locate(judge.path))
-            found.append(self.locate(judge.rubric))
+            if judge.rubric.lower() not in BUILT_IN:
+                found.append(self.locate(judge.rubric))
         return [str(file) for file in dict.fromkeys(found) if frame_of(file) is None]
 
     def _check_file_keys(self) -> None:

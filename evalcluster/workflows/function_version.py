@@ -1,0 +1,69 @@
+"""A digest that changes when a function is edited or set otherwise, so that it runs again."""
+
+import dis
+import functools
+import hashlib
+import inspect
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import PurePath
+from types import CodeType, FunctionType
+from typing import Any
+
+
+def function_version(function: Any) -> str:
+    """Covers its code, the helpers that it calls in its own module, and the constants they read.
+
+    Anything else, such as an index or a client, differs in each process and is left out.
+    """
+    read: dict[str, Any] = {}
+    written: set[str] = set()  # counters and the like
+    said = _describe(function, read, written, [])
+    constants = sorted((name, value) for name, value in read.items() if name not in written)
+    return hashlib.sha256(repr([said, constants]).encode()).hexdigest()
+
+
+def _describe(function: Any, read: dict[str, Any], written: set[str], seen: list[Any]) -> Any:
+    if isinstance(function, functools.partial):
+        given = _stable((*function.args, *function.keywords.items()))
+        return given, _describe(function.func, read, written, seen)
+    function = inspect.unwrap(getattr(function, "__func__", function))
+    function = function if inspect.isroutine(function) else type(function).__call__
+    if not isinstance(function, FunctionType) or function in seen:
+        return None
+    seen.append(function)
+    code, scope = function.__code__, dict(function.__globals__)
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not yet assigned
+            scope[name] = cell.cell_contents
+    defaults = (function.__defaults__, *(function.__kwdefaults__ or {}).items())
+    said = [_stable(code), _stable(defaults)]
+    for step in _steps(code):
+        name = step.argval
+        if step.opname in ("STORE_GLOBAL", "STORE_DEREF"):
+            written.add(name)
+        elif step.opname == "LOAD_GLOBAL" or (
+            step.opname == "LOAD_DEREF" and name in code.co_freevars
+        ):
+            value = scope.get(name)
+            if isinstance(value, FunctionType) and value.__module__ == function.__module__:
+                said.append(_describe(value, read, written, seen))
+            else:
+                read[name] = _stable(value)
+    return said
+
+
+def _steps(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _steps(inner)
+
+
+def _stable(value: Any) -> Any:
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, _stable(value.co_consts)
+    if isinstance(value, tuple | frozenset):
+        parts = [repr(_stable(part)) for part in value]
+        return parts if isinstance(value, tuple) else sorted(parts)
+    return value if isinstance(value, str | bytes | int | float | PurePath) else None
