@@ -7,16 +7,18 @@ import sys
 import httpx2
 import pytest
 
-from evalcluster import SetupError
-from evalcluster.api.clusters import Cluster
+from evalcluster import Cluster, SetupError
 from evalcluster.folders import open_folder
 from tests.servers import free_ports, hiding, kill_tree, ray_cluster, wait_until, workers_under
 from tests.simulator import KEY
 from tests.simulator.limits import Limits
-from tests.studies import Folder, cli, finish, judge_on, write_run
+from tests.studies import Folder, cli, finish, judge_on, write_labels, write_run
+from tests.test_docs import blocks
 
 # One cluster serves them all, so they must run in one process.
 pytestmark = pytest.mark.xdist_group("submit")
+
+USUAL = "http://127.0.0.1:8265"
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +80,8 @@ def test_two_nodes_give_the_local_leaderboard_though_one_is_killed(
     assert (in_a_folder.status, "cannot all see the folder" in in_a_folder.err) == (2, True)
 
     simulator.limits = Limits(requests=12_000)
-    process = folder.spawn("submit", "--address", url, "run", "--workers", 2, "--json")
+    command = blocks("clusters.md", "sh")[0].replace(USUAL, url).split()[1:]
+    process = folder.spawn(*command, "--workers", 2, "--json")
     wait_until(lambda: len(simulator.calls) > 150 or process.poll() is not None, 200)
     assert workers_under(node)
     kill_tree(node)
@@ -127,16 +130,45 @@ def test_a_detached_job_is_listed_stopped_and_read_afterwards(study, simulator, 
     assert "has no job" in submit("logs", "no/such").err
 
 
-def test_a_drift_alarm_comes_back_with_no_input_files(study, simulator, url, monkeypatch):
-    folder = study()
+def test_a_drift_alarm_comes_back_with_no_input_files(study, url, monkeypatch):
+    folder = study(drift={"min_kappa": 0.5})
     monkeypatch.setenv("JUDGE_KEY", KEY)
     folder.run()
+    grades = {document: number % 3 for number, document in enumerate(folder.documents)}
+    write_labels(folder.path / "human.qrels", dict.fromkeys(folder.queries, grades))
+    folder.settings["judges"]["human"] = {"provider": "labels", "path": "human.qrels"}
+    folder.settings["judge"] = "main"
+    folder.save()
     for name in ("queries.tsv", "corpus.jsonl"):
         (folder.path / name).unlink()
-    simulator.grade = lambda query, document, top: top
-    checked = folder.study.submit("drift", "--pairs", 100, address=url, progress=False)
-    assert (checked.exit_status, checked.answer["checks"][0]["alarm"]) == (1, True)
+    checked = folder.study.submit("drift", "--against", "human", address=url, progress=False)
+    assert (checked.exit_status, [*checked.answer["checks"][0]["alarms"]]) == (1, ["min_kappa"])
     assert Cluster(url).status(checked.job.id) == checked
+
+
+def test_a_campaign_and_the_python_example_give_what_they_do_locally(
+    study, url, laptop, monkeypatch
+):
+    for seed, name in enumerate(("legal", "support")):
+        folder = study(name)
+        labels = {name: {"provider": "labels", "path": f"{name}.qrels"} for name in ("a", "human")}
+        folder.settings |= {"name": name, "judges": labels, "judge": "a"}
+        for step, file in enumerate(labels, 1):
+            grades = {d: (seed + step * n) % 3 for n, d in enumerate(folder.documents)}
+            write_labels(folder.path / f"{file}.qrels", dict.fromkeys(folder.queries, grades))
+        folder.save()
+    (laptop / "campaign.toml").write_text(
+        'studies = ["*legal/*.toml", "*support/evalcluster.toml"]'
+    )
+    monkeypatch.chdir(laptop)
+    submitted = cli("submit", "--address", url, "campaign", "campaign.toml", "--json")
+    assert submitted.status == 0, submitted.err
+    assert len(submitted.json["entries"]) == 2
+    assert submitted.json["entries"] == cli("campaign", "--json").json["entries"]
+
+    monkeypatch.chdir(folder.path)
+    exec(blocks("clusters.md", "python")[0].replace(USUAL, url), names := {})
+    assert names["ended"].answer["best"] == submitted.json["entries"][1]["best"]
 
 
 def test_a_head_without_this_evalcluster_says_so(study, simulator, url, tmp_path, monkeypatch):

@@ -15,10 +15,8 @@ from evalcluster.api.clusters import Campaign
 from evalcluster.cli.commands import build_parser
 from evalcluster.cli.main import FAILURES, explained
 from evalcluster.cli.parser import Call
-from evalcluster.cluster.nodes import require_edition, require_shared
-from evalcluster.cluster.ray_session import ray_session
+from evalcluster.cluster.nodes import require_edition
 from evalcluster.errors import SetupError
-from evalcluster.folders import is_s3
 from evalcluster.report.show import show
 from evalcluster.report.terminal import Terminal
 from evalcluster.results import Result
@@ -47,9 +45,6 @@ def _bundle(edition: str, job: str, store: str) -> bytes:
         require_edition(edition)
     except SetupError as error:
         raise SetupError(f"The head node cannot work. {error}") from None
-    if not is_s3(store):
-        with ray_session("auto"):
-            require_shared(store)
     return staged.take(Store(store), job)
 
 

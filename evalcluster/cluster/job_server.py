@@ -43,6 +43,10 @@ class JobServer:
     def knock(self) -> None:
         self._ask("GET", "version")
 
+    def count_nodes(self) -> int:
+        alive = "filter_keys=state&filter_predicates=%3D&filter_values=ALIVE"
+        return len(self._ask("GET", f"v0/nodes?{alive}")["data"]["result"]["result"])
+
     def submit(self, job: str, **fields: Any) -> None:
         self._ask("POST", "jobs/", body={"submission_id": job, **fields})
 

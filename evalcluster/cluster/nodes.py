@@ -30,10 +30,14 @@ def require_edition(wanted: str) -> None:
         raise SetupError(f"It has another evalcluster: build {edition()}, not {wanted}. {REBUILD}")
 
 
-def require_shared(store: str) -> None:
+def _count_nodes() -> int:
     import ray
 
-    if not is_s3(store) and (count := sum(node["Alive"] for node in ray.nodes())) > 1:
+    return sum(node["Alive"] for node in ray.nodes())
+
+
+def require_shared(store: str, count_nodes: Callable[[], int] = _count_nodes) -> None:
+    if not is_s3(store) and (count := count_nodes()) > 1:
         raise SetupError(
             f"The cluster has {count} nodes, which cannot all see the folder {store}. "
             'Set store = "s3://BUCKET/PREFIX".'

@@ -58,10 +58,16 @@ def staged_files(study: Workspace, judges: Sequence[Judge], with_pool: bool) -> 
     settings |= {"name": study.name, "store": study.store.location}
     files: dict[str, bytes] = {}
     copies: dict[str, str] = {}
-    weights = {judge.name: judge.model for judge in judges if judge.model != judge.settings.model}
+    weights = {
+        judge.name: judge.model
+        for judge in judges
+        if judge.model != judge.settings.model and not Path(judge.settings.model).is_absolute()
+    }
     about: dict[str, Any] = {"path": str(study.path), "copies": copies, "weights": weights}
     for number, judge in enumerate(judges):
         own = settings["judges"][judge.name]
+        if judge.settings.command:
+            own["command"] = judge.settings.command  # made absolute
         if judge.settings.rubric.lower() not in BUILT_IN:
             copies[judge.settings.rubric] = name = f"rubric-{number}.toml"
             files[name] = tomli_w.dumps(judge.rubric.model_dump()).encode()
@@ -106,7 +112,8 @@ class StagedWorkspace(Workspace):
         self._folder = path.parent
         self._about = json.loads((self._folder / _ABOUT).read_bytes())
         self.path = Path(self._about["path"])
-        self.base = self.path.parent
+        if self._about["weights"]:  # else that folder is best left alone: it may be unreadable
+            self.base = self.path.parent
         judges = {
             name: judge.model_copy(update={"rubric": self.locate(judge.rubric)})
             for name, judge in self.settings.judges.items()

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from evalcluster.cluster.job_server import JobServer, Unreachable
-from evalcluster.cluster.nodes import REBUILD, edition
+from evalcluster.cluster.nodes import REBUILD, edition, require_shared
 from evalcluster.errors import SetupError, suggest
 from evalcluster.judges.judge import Judge
 from evalcluster.results.base import BAD_INPUT, INCOMPLETE
@@ -25,7 +25,7 @@ from evalcluster.workflows.workspace import Workspace
 COMMANDS = ("run", "select", "gate", "drift", "migrate")
 _PREFIX = "evalcluster-"
 _RAYS_OWN = re.compile(r"^Running entrypoint for job |-- Runtime env is setting up\.$")
-_POLL_SECONDS = 1
+_POLL_SECONDS = 0.5
 _PATIENCE_SECONDS = 120
 # Ray would kill a stopped job after 3 s, and with it the calls in flight.
 _RUNTIME = {"env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": "120"}}
@@ -94,6 +94,8 @@ def _submit(
     with_pool: bool = True,
 ) -> Submission:
     server.knock()
+    for study in studies:
+        require_shared(study.store.location, server.count_nodes)
     job, store = _PREFIX + unique_name(), next(iter(studies)).store
     parts = [staged_files(study, judges, with_pool) for study, judges in studies.items()]
     staged.put(store, job, pack(orders, parts))
@@ -108,13 +110,14 @@ def _submit(
     except BaseException:
         staged.discard(store, job)  # without it, a job that did get through spends nothing
         raise
+    said: list[str] = []
     try:
         say(f"Submitted {job}. Ctrl-C stops it.")
-        ended = follow(server, job, say)
+        ended = follow(server, job, say, said)
     except KeyboardInterrupt:
         server.stop(job)
         say("Stopping: calls in flight finish, and are saved.")
-        ended = follow(server, job, say)
+        ended = follow(server, job, say, said)
     if ended.job.has_ended:
         staged.discard(store, job)
     if ended.error:
@@ -122,9 +125,9 @@ def _submit(
     return ended
 
 
-def follow(server: JobServer, job: str, say: Say) -> Submission:
-    """Says each line of the log, until the job ends or the server stays silent."""
-    said, heard = 0, time.monotonic()
+def follow(server: JobServer, job: str, say: Say, said: list[str] | None = None) -> Submission:
+    """Says each line of the log after those `said`, until the job ends or the server is lost."""
+    said, heard = [] if said is None else said, time.monotonic()
     details, log = server.job(job), ""
     while True:
         try:
@@ -135,11 +138,10 @@ def follow(server: JobServer, job: str, say: Say) -> Submission:
             if time.monotonic() - heard > _PATIENCE_SECONDS:
                 lost = f"{error} The job may still be running: `submit logs {job}` follows it."
                 return Submission(job=_record(details), address=server.address, incomplete=lost)
-        lines = log.split("\n")[:-1]
-        for line in lines[said:]:
+        for line in log.split("\n")[len(said) : -1]:
+            said.append(line)
             if not line.startswith(_mark(job)) and not _RAYS_OWN.search(line):
                 say(line)
-        said = max(said, len(lines))
         if _record(details).has_ended:
             return _outcome(server, details, log)
         time.sleep(_POLL_SECONDS)
