@@ -8,9 +8,10 @@ import pytest
 import tomli_w
 from scipy import stats
 
-from evalcluster.api.clusters import Campaign
+from evalcluster import Campaign
 from tests.collections import labelled_study
 from tests.studies import cli, judge_on, needs_data, write_labels
+from tests.test_docs import blocks
 
 
 def write_campaign(folder, **settings):
@@ -120,6 +121,20 @@ def test_the_figures_on_a_case_worked_by_hand(make, tmp_path):
             "bias": 65 / 50 - 1,
         }
     )
+
+
+def test_the_docs_campaign_buys_what_two_studies_share_once(make, simulator, tmp_path, monkeypatch):
+    judges = {"gpt": judge_on(simulator), "open": judge_on(simulator, "vllm")}
+    judges["human"] = {"provider": "labels", "path": "../human.qrels", "missing": 0}
+    for name, systems in (("a", 2), ("b", 3)):
+        folder = make(folder=name, name=name, systems=systems, judges=judges, store="../store")
+    write_labels(tmp_path / "human.qrels", {query: {"d0": 2} for query in folder.queries})
+    (tmp_path / "campaign.toml").write_text(blocks("clusters.md", "toml")[1])
+    monkeypatch.chdir(tmp_path)
+    assert cli(*blocks("clusters.md", "sh")[1].split()[1:]).status == 0
+    exec(blocks("clusters.md", "python")[1], names := {})
+    assert len(simulator.calls) == 2 * len(folder.pairs)
+    assert names["result"].to_polars("entries.validation").height == 2 * 2 * 2
 
 
 @needs_data

@@ -1,0 +1,15 @@
+# The nightly drift check. An alarm fails the night's RayJob, and calls the study's webhook.
+# The operator needs its RayCronJob feature gate on.
+apiVersion: ray.io/v1
+kind: RayCronJob
+metadata:
+  name: evalcluster-drift
+spec:
+  schedule: "0 3 * * *"
+  timeZone: Etc/UTC
+  jobTemplate:
+    clusterSelector:
+      ray.io/cluster: evalcluster
+    # Name your study's judges here.
+    entrypoint: python /opt/evalcluster/jobs/drift.py /study/evalcluster.toml --against gpt open
+    activeDeadlineSeconds: 7200
