@@ -200,6 +200,9 @@ def test_a_folder_of_text_files(paid, tmp_path):
         f"docs/{len(k)}/{k}.txt": f"{v}\n".replace("\n", "\r\n") for k, v in paid.documents.items()
     }
     check(paid, tmp_path, files, corpus="docs")
+    Study(tmp_path).run(progress=False)
+    write(tmp_path / "docs/2/d2.txt", files["docs/2/d2.txt"].upper())
+    assert Study(tmp_path).compare().pool.pending > 0
     write(tmp_path / "docs/d0.md", "another")
     with pytest.raises(SetupError, match="the id d0 could mean"):
         Study(tmp_path).plan()

@@ -238,3 +238,16 @@ def test_other_columns_of_the_queries_are_tags_that_the_store_keeps(make):
     folder.run()
     study = Workspace(folder.file)
     assert study.pool.tags == study.remembered_pool().tags == {"kind": {"q000": "keyword"}}
+
+
+def test_unchanged_files_are_not_parsed_again_and_any_edit_shows(make):
+    folder = make(queries=2)
+    folder.run()
+    study = Workspace(folder.file)
+    pool = study.hashed_pool()
+    assert "pool" not in vars(study)
+    assert pool.pairs.equals(study.texts.pool.pairs)
+    assert pool.ranks.equals(study.texts.pool.ranks)
+    edited = min(folder.pairs)[1]
+    folder.documents[edited] = folder.documents[edited].upper()  # the file keeps its size
+    assert folder.save().study.compare().pool.pending > 0

@@ -184,6 +184,10 @@ class StudyInputs:
     def _corpus(self) -> list[str]:
         return list(dict.fromkeys(file for pattern in self.corpus for file in self._find(pattern)))
 
+    @property
+    def has_text_files(self) -> bool:
+        return any(isinstance(what, dict) for _, what in self._named())
+
     def _named(self) -> Iterator[tuple[str, str | dict[str, int] | None]]:
         """What the pool is made of: a file, a folder's listing, or None for what is absent."""
         if self._settings.queries:

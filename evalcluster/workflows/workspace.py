@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -91,15 +90,18 @@ class Workspace:
         """By ids alone, which is all that a `labels` judge needs."""
         settings, inputs = self.settings, self.inputs
         runs, queries = inputs.take_runs(), inputs.queries
-        known = sorted({key for attributes in self.attributes.values() for key in attributes})
-        for key in (key for key in settings.prefer if key not in known):
-            remedy = suggest(key, known) if known else "Add it under [systems.NAME]."
-            raise self._error(f"has prefer, but no system has the attribute {key}. {remedy}")
+        self._check_prefer()
         ids = None if queries is None else queries["id"].to_list()
         source = self.locate(settings.queries) if settings.queries else "the RAG logs"
         pool = build_pool(runs, ids, source, settings.pool_depth, settings.cutoffs)
         notes = [logs.NOTE] if inputs.has_logs else []
         return replace(pool, notes=notes + pool.notes, tags=inputs.tags)
+
+    def _check_prefer(self) -> None:
+        known = sorted({key for attributes in self.attributes.values() for key in attributes})
+        for key in (key for key in self.settings.prefer if key not in known):
+            remedy = suggest(key, known) if known else "Add it under [systems.NAME]."
+            raise self._error(f"has prefer, but no system has the attribute {key}. {remedy}")
 
     @cached_property
     def texts(self) -> Texts:
@@ -166,8 +168,9 @@ class Workspace:
             "tags": pool.tags,
             "recipe": self._recipe,
             "inputs": self.inputs.fingerprints[0],
+            "terms": self._terms,
             # A folder's fingerprint is of its listing, which an edit may leave as it was.
-            "texts": sha256("".join(self.texts.documents["hash"].sort()).encode()).hexdigest(),
+            "content": [int(rows.hash_rows().sum()) for rows in (pool.pairs, pool.ranks)],
         }
         tables = {"pairs": pool.pairs, "ranks": pool.ranks}
         # A webhook's address is a secret.
@@ -177,7 +180,9 @@ class Workspace:
         self.store.keep_texts(pl.concat([self.texts.queries, self.texts.documents]))
 
     def hashed_pool(self) -> Pool:
-        """From the files; or, where they are absent, from the snapshot made of them."""
+        """From the files; or, where they are unchanged or absent, from the snapshot of them."""
+        if "texts" not in vars(self) and (pool := self._unchanged_pool):
+            return pool
         try:
             return self.texts.pool
         except MissingFileError:
@@ -187,6 +192,24 @@ class Workspace:
         pool = self.remembered_pool()
         note = "Input files are absent, so this is the study as the store saw it at its last run."
         return replace(pool, notes=[*pool.notes, note])
+
+    @cached_property
+    def _unchanged_pool(self) -> Pool | None:
+        """Hashing the inputs is several times quicker than reading them."""
+        with suppress(SetupError):  # the files will say what is wrong, or do without the store
+            saved = (self.records.snapshot() or {}).get("pool", {})
+            if (saved.get("recipe"), saved.get("terms")) == (self._recipe, self._terms):
+                present, is_whole = self.inputs.fingerprints
+                if is_whole and present == saved["inputs"] and not self.inputs.has_text_files:
+                    self._check_prefer()
+                    return self.remembered_pool()
+        return None
+
+    @property
+    def _terms(self) -> dict[str, Any]:
+        """What shapes the pool's notes and errors, and not the pool."""
+        settings = self.settings
+        return {"cutoffs": sorted(settings.cutoffs), "systems": sorted(settings.systems)}
 
     def remembered_pool(self) -> Pool:
         snapshot = self.records.snapshot()
