@@ -19,6 +19,7 @@ import psutil
 from benchmarks.common import s3_server, scratch, table
 from evalcluster.judges.adapters import connect
 from evalcluster.judges.judge import make_judge
+from evalcluster.judges.replies import Reply
 from evalcluster.study import JudgeSettings
 from tests.collections import dl21_pool
 from tests.servers import wait_until
@@ -114,7 +115,11 @@ async def measure(server, judge, pairs, label):
 
     async def call(query, text):
         async with room:
-            return await server.call(query, "", text, 600)
+            for _ in range(3):
+                if isinstance(answer := await server.call(query, "", text, 600), Reply):
+                    return answer
+                print("Sent again:", answer.message)
+        raise answer.as_error()
 
     def cpu():
         return sum(sum(own.cpu_times()[:2]) for own in servers_under(psutil.Process()))
@@ -125,6 +130,7 @@ async def measure(server, judge, pairs, label):
     seconds, spent, count = time.monotonic() - began, cpu() - cpu_before, len(pairs)
     read, written, cached, _ = map(sum, zip(*(reply.usage for reply in replies), strict=True))
     graded = sum(reply.grade is not None for reply in replies)
+    print(f"{label}: done.", file=sys.stderr)
     return [
         *(label, f"{graded}/{count}", f"{cached / read:.1%}", f"{(read - cached) / count:.0f}"),
         *(f"{written / count:.1f}", f"{spent / count:.2f}", f"{count / seconds:.2f}"),

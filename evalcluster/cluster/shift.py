@@ -95,7 +95,7 @@ class Shift:
             return "vLLM to start" if dispatcher.judge.is_managed else "workers to start"
         if dispatcher.quota.pace.paused_until > time.monotonic():
             return "the provider's rate limit"
-        if dispatcher.idle and dispatcher.supply.unclaimed:
+        if dispatcher.idle and dispatcher.supply.unclaimed and dispatcher.supply.is_contended:
             return "another job that is judging the same queries"
         return None
 

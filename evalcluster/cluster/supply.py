@@ -25,6 +25,7 @@ class Supply:
         self._unsaved: Counter[str] = Counter()  # by claimed query
         self._troubled: set[str] = set()
         self._renewed = self._next_try = 0.0
+        self.is_contended = False  # the latest claim met another job's
         self.in_stock = 0
         self.taken_by_others = 0
 
@@ -87,7 +88,8 @@ class Supply:
             won = [query for query in chosen if query not in theirs]
         if won:
             self._stock(won, await self.tried(won))
-        if len(won) < len(chosen) or not chosen:
+        self.is_contended = len(won) < len(chosen) or not chosen
+        if self.is_contended:
             # Both jobs may have stepped back. A random wait lets one of them go first.
             await self._publish([])
             self._next_try = time.monotonic() + random.uniform(0.1, 0.8)

@@ -28,11 +28,13 @@ exec 3<&0 </dev/null
 exec "$@" 3<&-
 """
 _LOOPBACK = "lo" if sys.platform == "linux" else "lo0"
-_PRIVATE = {
+_VARIABLES = {
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": _LOOPBACK,
     "NCCL_SOCKET_IFNAME": _LOOPBACK,
     "VLLM_NO_USAGE_STATS": "1",
+    # By default both ends drop an idle connection after 5 s, and a call can fall between them.
+    "VLLM_HTTP_TIMEOUT_KEEP_ALIVE": "600",
 }
 
 
@@ -115,7 +117,7 @@ def _arguments(judge: Judge, revision: str, port: int) -> list[str]:
 
 
 def _environment(judge: Judge, program: str) -> dict[str, str]:
-    environment = os.environ | _PRIVATE
+    environment = os.environ | _VARIABLES
     # It compiles kernels with tools that are installed beside it.
     environment["PATH"] = os.pathsep.join([str(Path(program).parent), os.environ.get("PATH", "")])
     if judge.settings.command:  # our packages are not its own
