@@ -312,7 +312,7 @@ def test_a_large_study_keeps_its_most_telling_queries(tmp_path):
     }
     file = written(folder.save())
     kept = [example["name"] for example in examples_in(file)]
-    assert {"q117", "q118", "q119"} <= set(kept[:4]) and file.stat().st_size < 5.2e6
+    assert {"q117", "q118", "q119"} <= set(kept[:4]) and file.stat().st_size < 7.2e6
     assert f"the {len(kept)} most telling of 120 queries" in file.read_text()
 
 

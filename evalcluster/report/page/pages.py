@@ -29,7 +29,7 @@ from evalcluster.workflows.findings.provenance import provenance
 from evalcluster.workflows.findings.slices import slices
 from evalcluster.workflows.gradebook import Gradebook
 
-_EXAMPLES_BYTES = 5_000_000
+_EXAMPLES_BYTES = 7_000_000
 _IN_HEAT_MAP = 100
 
 
