@@ -38,7 +38,9 @@ def logged_documents(rows: pl.DataFrame, location: str) -> tuple[pl.DataFrame, p
 
 def _require_passages(rows: pl.DataFrame, texts: pl.Series, location: str) -> None:
     """Judging ids, or a whole list as one passage, would cost money and mean nothing."""
-    if texts.str.contains(r"^(?:[!-~]+|[^\n]{1,120}\.(?:pdf|docx?|txt|md|html))$").all():
+    if texts.str.contains(
+        r"^(?:[!-~]+|\S{0,100}[\d_]\S{0,20}|[^\n]{1,120}\.(?:pdf|docx?|txt|md|html))$"
+    ).all():
         remedy = setting(location, 'text = "COLUMN"')
         raise SetupError(
             f'{shown(location)}: its results look like ids ({examples(texts)}). Set corpus = "FILE"'

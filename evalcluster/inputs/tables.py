@@ -3,7 +3,7 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
@@ -12,10 +12,10 @@ import polars as pl
 from evalcluster.errors import SetupError
 from evalcluster.inputs import columns, delimited, files, json_files, topics, trec
 from evalcluster.inputs.cells import named, typed
-from evalcluster.inputs.columns import TAG, Shape
+from evalcluster.inputs.columns import Shape
 from evalcluster.inputs.lists import one_row_each
 from evalcluster.inputs.records import from_records, from_value
-from evalcluster.inputs.sources import Source, ending, frame_of, shown
+from evalcluster.inputs.sources import ending, frame_of, shown
 
 Frames = Iterator[pl.DataFrame]
 
@@ -83,7 +83,8 @@ def _from_text(location: str, shape: Shape) -> Frames:
     blocks = files.blocks(location, text)
     head = delimited.head_of(start)
     header = delimited.find_header(head, location, shape) if head else None
-    if header is None and shape in _TREC and ending(location) != "csv":
+    is_csv = ending(location) == "csv" and re.search("[,;]", start)
+    if header is None and shape in _TREC and not is_csv:
         rows = [line for _, line in head if not line.startswith("#")]
         if not rows or _usual([len(row.strip().split("\t")) for row in rows]) != 3:
             is_short = bool(rows) and _usual([len(row.split()) for row in rows]) == 3
@@ -151,41 +152,3 @@ def _ranx_lz4(location: str) -> Any:
             return cbor2.load(_unpacked(location, once), max_depth=200)
         except cbor2.CBORDecodeError as error:
             raise SetupError(f"{shown(location)}: not a file that ranx saved ({error}).") from None
-
-
-def hold(name: str, data: Any, shape: Shape, hints: Mapping[str, Any] | None = None) -> Source:
-    """A caller's dictionary, records or data frame, as a source that is read like a file."""
-    source = Source(name, name, hints, pl.DataFrame())
-    if type(data).__module__.startswith("pandas"):
-        data = data.to_dict() if data.ndim == 1 else _from_pandas(data)
-    elif isinstance(data, pl.LazyFrame):
-        data = data.collect()
-    elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series):
-        data = pl.DataFrame(data)
-    try:
-        if isinstance(data, pl.DataFrame):
-            frames = _from_frames(iter([data]), source, shape)
-        else:
-            frames = iter([from_value(data, source, shape)])
-        frame = next(_typed(frames, source, shape), None)
-    except UnicodeError as error:
-        raise SetupError(f"{name}: holds a string that is not valid Unicode ({error}).") from None
-    if frame is None:
-        raise SetupError(f"{name}: is empty.")
-    # From here on its columns are known by their roles, whatever they were called.
-    roles = {role: role for role in shape.roles if role in frame.columns}
-    kept = {key: value for key, value in source.hints.items() if key not in shape.roles}
-    told = {role: roles.get(role, "") for role in source.hints.keys() & shape.roles.keys()}
-    tags = {c: c.removeprefix(TAG) for c in frame.columns if c.removeprefix(TAG) not in roles}
-    frame = frame.drop("line").rename(tags, strict=False)
-    if shape.has_tags:  # which may bear any name
-        told = {role: roles.get(role, "") for role in shape.roles}
-    return Source(name, name, kept | told, frame.rename({"number": "rank_or_score"}, strict=False))
-
-
-def _from_pandas(data: Any) -> Any:
-    data = data.reset_index(drop=not any(data.index.names) or data.index.names[0] in data.columns)
-    try:
-        return pl.from_pandas(data)
-    except (ValueError, TypeError, NotImplementedError):  # a column of mixed types, or of objects
-        return data.astype(object).where(data.notna(), None).to_dict("records")

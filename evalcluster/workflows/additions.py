@@ -9,8 +9,8 @@ from typing import Any
 from evalcluster.errors import SetupError
 from evalcluster.inputs import columns
 from evalcluster.inputs.columns import Shape
+from evalcluster.inputs.held import hold
 from evalcluster.inputs.sources import Source, shown
-from evalcluster.inputs.tables import hold
 from evalcluster.study import StudySettings
 from evalcluster.study.files import FileSettings
 from evalcluster.study.tables import load_toml, validated

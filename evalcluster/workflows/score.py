@@ -10,9 +10,9 @@ import polars as pl
 from evalcluster.errors import SetupError
 from evalcluster.inputs.columns import LABELS, RUNS, Shape
 from evalcluster.inputs.files import find, locate, shown
+from evalcluster.inputs.held import hold
 from evalcluster.inputs.labels import read_labels, respelled
 from evalcluster.inputs.runs import name_files, read_systems
-from evalcluster.inputs.tables import hold
 from evalcluster.pool import IDS, build_pool
 from evalcluster.results import Leaderboard
 from evalcluster.stats.metrics import parse_metric

@@ -1,0 +1,50 @@
+"""A caller's own values and data frames, held in memory in place of files."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from evalcluster.errors import SetupError
+from evalcluster.inputs.cells import typed
+from evalcluster.inputs.columns import TAG, Shape
+from evalcluster.inputs.records import from_value
+from evalcluster.inputs.sources import Source
+from evalcluster.inputs.tables import read_table
+
+
+def hold(name: str, data: Any, shape: Shape, hints: Mapping[str, Any] | None = None) -> Source:
+    """A caller's dictionary, records or data frame, as a source that is read like a file."""
+    source = Source(name, name, hints, pl.DataFrame())
+    if type(data).__module__.startswith("pandas"):
+        data = data.to_dict() if data.ndim == 1 else _from_pandas(data)
+    elif isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series):
+        data = pl.DataFrame(data)
+    try:
+        if isinstance(data, pl.DataFrame):
+            frame = next(read_table(Source(name, name, hints, data), shape), pl.DataFrame())
+        else:
+            frame = typed(from_value(data, source, shape), source, shape.lists)
+    except UnicodeError as error:
+        raise SetupError(f"{name}: holds a string that is not valid Unicode ({error}).") from None
+    if frame.is_empty():
+        raise SetupError(f"{name}: is empty.")
+    # From here on its columns are known by their roles, whatever they were called.
+    roles = {role: role for role in shape.roles if role in frame.columns}
+    kept = {key: value for key, value in source.hints.items() if key not in shape.roles}
+    told = {role: roles.get(role, "") for role in source.hints.keys() & shape.roles.keys()}
+    tags = {c: c.removeprefix(TAG) for c in frame.columns if c.removeprefix(TAG) not in roles}
+    frame = frame.drop("line").rename(tags, strict=False)
+    if shape.has_tags:  # which may bear any name
+        told = {role: roles.get(role, "") for role in shape.roles}
+    return Source(name, name, kept | told, frame.rename({"number": "rank_or_score"}, strict=False))
+
+
+def _from_pandas(data: Any) -> Any:
+    data = data.reset_index(drop=not any(data.index.names) or data.index.names[0] in data.columns)
+    try:
+        return pl.from_pandas(data)
+    except (ValueError, TypeError, NotImplementedError):  # a column of mixed types, or of objects
+        return data.astype(object).where(data.notna(), None).to_dict("records")
