@@ -18,7 +18,7 @@ from evalcluster import Study
 from tests import contests
 from tests.collections import dl21_grades, dl21_pool, dl21_study, rows
 from tests.simulator import Simulator
-from tests.studies import DATA, judge_on
+from tests.studies import DATA, Folder, judge_on
 
 MAIN = {"dl19": "gpt-4o.umbrela", "dl21": "gpt-4o.umbrela", "dl21-syndl": "gpt-4.syndl"}
 HEADER = ["Case", "Seeds", "Saving", "Kept", "Undecided", "Rounds", "Intervals", "Seconds"]
@@ -166,6 +166,23 @@ def stored(root, seeds):
         measure("dl21 with text, some systems stored", trials())
 
 
+def stored_generated(root, seeds):
+    with Simulator() as simulator:
+
+        def trials(name):
+            for seed in range(seeds):
+
+                def make(judge, seed=seed, **options):
+                    return Folder(root / f"{name}{seed}", judge, **options)
+
+                folder, truth = contests.with_rivals_judged(make, simulator, name, seed, 3)
+                simulator.calls.clear()
+                yield folder.study, truth
+
+        for name in ("loner", "outvoted"):
+            measure(f"{name}, rivals stored", trials(name))
+
+
 def truth_of_run(study):
     study.run(progress=False, yes=True)
     return truth_of(study)
@@ -202,7 +219,7 @@ def scale(root, _):
 
 
 PARTS = [headline, five_rounds, label_sets, metrics, five_systems, generated]
-PARTS += [generated_five_rounds, stored, guided, gates, scale]
+PARTS += [generated_five_rounds, stored, stored_generated, guided, gates, scale]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()

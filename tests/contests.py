@@ -201,3 +201,13 @@ def graded_folder(make, simulator, runs=None, grades=None, judge=None):
     }
     simulator.grade = lambda query, text, _: int(grades[int(query[9:]), int(text[8:])])
     return folder.save()
+
+
+def with_rivals_judged(make, simulator, name, seed, systems=5):
+    """The winner is added to a study whose other systems are in the store. With the true scores."""
+    runs, grades = contest(name, seed)
+    folder = graded_folder(make, simulator, runs[:systems], grades)
+    winner = folder.runs.pop("s0")
+    folder.save().run(yes=True)
+    folder.runs["s0"] = winner
+    return folder.save(), scores(runs[:systems], grades)

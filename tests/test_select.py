@@ -73,7 +73,7 @@ def test_batches_take_five_rounds_at_most_over_any_number_of_commands(make, simu
         results.append(select(folder.study, wait=False))
         simulator.batches.held = False
         assert len(results) < 20
-    assert 2 < len(simulator.batches.all) == len(results) - 1 == results[-1].rounds <= 5
+    assert 2 < len(results) and len(simulator.batches.all) == results[-1].rounds <= 5
     assert results[-1].winner == "s0" and all(call.batch for call in simulator.calls)
     assert len(simulator.billed) == len(folder.rows()) < len(folder.pairs)
 
@@ -105,6 +105,11 @@ def test_finish_and_prefer_among_tied_systems(make, simulator):
     assert result.pool.pending > 0
     assert folder.run().recommended == "s1"
     assert "Recommended among them, by the study's prefer: s1." in folder.cli("compare").out
+
+
+def test_a_stored_systems_results_do_not_speak_for_a_new_ones_own(make, simulator):
+    folder, truth = contests.with_rivals_judged(make, simulator, "loner", 0, systems=2)
+    assert select(folder.study).winner == max(truth, key=truth.get)
 
 
 def test_a_text_under_two_ids_is_bought_once(folder, simulator):

@@ -10,9 +10,11 @@ from evalcluster.stats.rankings import Ints, Rankings
 from evalcluster.stats.selection.outlook import Reals
 
 # Prior variances of a weight, in units of the noise's: shared by all queries, and one query's own.
-_LEVEL, _VOTES, _BEST_RANK, _GUIDE, _SYSTEM = (10, 2), (1, 0.03), (1, 0.001), (10, 1), (0.5, 0.75)
+_LEVEL, _VOTES, _BEST_RANK, _GUIDE, _SYSTEM = (10, 2), (1, 0.03), (1, 0.001), (10, 1), (0.4, 0.75)
 # Without this, the first ranks, which are judged most, would speak for a system's later ones.
 _SYSTEM_SLOPE = 2
+# Without this, the results that a system shares with judged ones would speak for those of its own.
+_CIRCLE = 0.5
 _FAMILIES = 32
 
 
@@ -69,8 +71,10 @@ def features_of(rankings: Rankings, guide: Reals | None) -> Features:
     squares = discounts.data**2 * say[discounts.indices]
     shares = alike(squares / np.repeat(np.add.reduceat(squares, starts), voters))
     slopes = (discounts.data - 0.55) * np.repeat(np.sqrt(_SYSTEM_SLOPE / voters), voters)
-    shared = sparse.hstack([shared, (shares * _SYSTEM[0]).sqrt(), alike(slopes)], "csr")
-    own = sparse.hstack([own, (shares @ _families(likeness) * _SYSTEM[1]).sqrt()], "csr")
+    tree = _tree(likeness)
+    circles = _circles(tree, discounts, queries / 10) * np.float32(np.sqrt(_CIRCLE))
+    shared = sparse.hstack([shared, (shares * _SYSTEM[0]).sqrt(), alike(slopes), circles], "csr")
+    own = sparse.hstack([own, (shares @ _families(tree) * _SYSTEM[1]).sqrt()], "csr")
     width = own.shape[1]
     blocks = own.indices + np.repeat(query.astype(np.int32) * width, np.diff(own.indptr))
     own = sparse.csr_array((own.data, blocks, own.indptr), (len(query), queries * width))
@@ -86,12 +90,36 @@ def _likeness(discounts: sparse.csr_array) -> Reals:
     return cosines
 
 
-def _families(likeness: Reals) -> sparse.csr_array:
+def _tree(likeness: Reals) -> Reals:
+    """Systems joined into ever larger groups, the most alike first, as SciPy lists them."""
+    if len(likeness) == 1:
+        return np.empty((0, 4))
+    tree: Reals = linkage((1 - likeness[np.triu_indices(len(likeness), 1)]).clip(0), "complete")
+    return tree
+
+
+def _families(tree: Reals) -> sparse.csr_array:
     """Systems × families. Similar systems share a query's weight, which bounds time and memory."""
-    systems = len(likeness)
-    family = np.arange(systems)
-    if systems > _FAMILIES:
-        tree = linkage((1 - likeness[np.triu_indices(systems, 1)]).clip(0), "complete")
-        family = fcluster(tree, _FAMILIES, "maxclust") - 1
-    where = (np.arange(systems, dtype=np.int32), family.astype(np.int32))
-    return sparse.csr_array((np.ones(systems, np.float32), where))
+    systems = len(tree) + 1
+    family = fcluster(tree, _FAMILIES, "maxclust") - 1 if systems > _FAMILIES else range(systems)
+    return _one_hot(np.asarray(family))
+
+
+def _circles(tree: Reals, discounts: sparse.csr_array, fewest: float) -> sparse.csr_array:
+    """Pairs × groups: the smallest group that holds all the systems that retrieved the pair."""
+    systems = len(tree) + 1
+    members = [[system] for system in range(systems)]
+    smallest = np.diag(np.arange(systems))
+    for group, (left, right) in enumerate(tree[:, :2].astype(int), systems):
+        smallest[np.ix_(members[left], members[right])] = group
+        members.append(members[left] + members[right])
+    order = np.array(members[-1], np.int32)  # each group is a stretch of this
+    places = np.argsort(order).astype(np.int32)[discounts.indices]
+    first, last = (end.reduceat(places, discounts.indptr[:-1]) for end in (np.minimum, np.maximum))
+    groups = smallest[order[first], order[last]]
+    return _one_hot(groups)[:, np.flatnonzero(np.bincount(groups) >= fewest)]
+
+
+def _one_hot(columns: Ints) -> sparse.csr_array:
+    where = (columns.astype(np.int32), np.arange(len(columns) + 1, dtype=np.int32))
+    return sparse.csr_array((np.ones(len(columns), np.float32), *where))

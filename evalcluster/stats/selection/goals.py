@@ -104,9 +104,9 @@ class Gate:
         floors = point(low + noise, tail), point(high, tail)
         return *floors, point(low, 1 - tail), point(high + noise, 1 - tail)
 
-    def _margins(self, lead: Span) -> dict[Verdict, float]:
+    def _margins(self, ends: tuple[float, float, float, float]) -> dict[Verdict, float]:
         """By how much each verdict holds. The first that does is the one."""
-        floor, floor_at_most, ceiling_at_least, ceiling = self.ends(lead)
+        floor, floor_at_most, ceiling_at_least, ceiling = ends
         allowed = self.tolerance + 2 * _EQUAL
         may_be_worse = -allowed - floor_at_most
         return {
@@ -117,15 +117,17 @@ class Gate:
         }
 
     def question(self, outlook: Outlook, risk: float) -> Question:
-        margins = self._margins(self.lead(outlook)).values()
-        slack = next((margin for margin in margins if margin > 0), max(margins))
-        return Question(self.new, np.array([self.old]), np.array([slack]), 0, risk)
+        ends = self.ends(self.lead(outlook))
+        margins = self._margins(ends)
+        # What looks better is not left at "no worse".
+        return self._asking(margins["better"] if ends[1] > 0 else max(margins.values()), risk)
+
+    def _asking(self, margin: float, risk: float) -> Question:
+        return Question(self.new, np.array([self.old]), np.array([margin]), 0, risk)
 
     def verdict(self, outlook: Outlook, risk: float) -> Verdict | None:
         """None while more judgments could tell."""
-        lead = self.lead(outlook)
-        for verdict, margin in self._margins(lead).items():
-            question = Question(self.new, np.array([self.old]), np.array([margin]), 0, risk)
-            if is_answered(question, outlook):
+        for verdict, margin in self._margins(self.ends(self.lead(outlook))).items():
+            if is_answered(self._asking(margin, risk), outlook):
                 return verdict
         return None
