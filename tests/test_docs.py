@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from evalcluster import Study
+from tests.contests import graded_folder
 from tests.simulator import KEY
 from tests.studies import cli, judge_on, write_labels
 
@@ -36,6 +37,14 @@ def test_every_judge_shown_can_be_planned(make):
     plans = [Study(folder.file).plan(judge=name) for name in names]
     assert len(plans) == 7
     assert all(p.pool.pending == len(folder.pairs) and p.estimate_usd is not None for p in plans)
+
+
+def test_choosing_a_system(make, simulator, monkeypatch, capsys):
+    monkeypatch.chdir(graded_folder(make, simulator).path)
+    commands = "".join(blocks("choosing.md", "sh")).splitlines()
+    assert [cli(*command.split()[1:]).status for command in commands] == [0, 0, 0]
+    exec("".join(blocks("choosing.md", "python")), {})
+    assert capsys.readouterr().out.split()[::4] == ["s0", "better"]
 
 
 def test_links_lead_somewhere():

@@ -73,7 +73,7 @@ def test_batches_take_five_rounds_at_most_over_any_number_of_commands(make, simu
         results.append(select(folder.study, wait=False))
         simulator.batches.held = False
         assert len(results) < 20
-    assert 2 < len(results) and len(simulator.batches.all) == results[-1].rounds <= 5
+    assert len(results) > 2 and len(simulator.batches.all) == results[-1].rounds <= 5
     assert results[-1].winner == "s0" and all(call.batch for call in simulator.calls)
     assert len(simulator.billed) == len(folder.rows()) < len(folder.pairs)
 
