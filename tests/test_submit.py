@@ -146,7 +146,7 @@ def test_a_drift_alarm_comes_back_with_no_input_files(study, url, monkeypatch):
     assert Cluster(url).status(checked.job.id) == checked
 
 
-def test_a_campaign_and_the_python_example_give_what_they_do_locally(
+def test_a_campaign_a_gate_and_the_python_example_give_what_they_do_locally(
     study, url, laptop, monkeypatch
 ):
     for seed, name in enumerate(("legal", "support")):
@@ -167,6 +167,11 @@ def test_a_campaign_and_the_python_example_give_what_they_do_locally(
     assert submitted.json["entries"] == cli("campaign", "--json").json["entries"]
 
     monkeypatch.chdir(folder.path)
+    gate = ("gate", "s0", "--against", "s1", "--guide", "human", "--markdown")
+    there, here = cli("submit", "--address", url, *gate), cli(*gate)
+    assert (there.status, there.out) == (here.status, here.out)
+    assert here.out.startswith("#")
+
     exec(blocks("clusters.md", "python")[0].replace(USUAL, url), names := {})
     assert names["ended"].answer["best"] == submitted.json["entries"][1]["best"]
 

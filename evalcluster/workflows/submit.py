@@ -56,7 +56,7 @@ def submit_command(
     judges = judges_of(study, _values(words, "--judge"))
     # Drift works from the store, unless it checks a file.
     with_pool = command != "drift" or judges[0].settings.provider == "labels"
-    others = ("--to",) if command == "gate" else ("--to", "--against")
+    others = ["--to", "--guide"] + ["--against"] * (command == "drift")  # gate's names a system
     judges += map(study.judge, _values(words, *others))
     return _submit(server, {"words": words}, {study: judges}, python, say, follows, with_pool)
 

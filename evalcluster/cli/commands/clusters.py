@@ -1,6 +1,7 @@
 """Running on a cluster, and running many studies as one campaign."""
 
 import argparse
+from dataclasses import replace
 
 from evalcluster.api.clusters import Campaign, Cluster
 from evalcluster.cli.parser import AddArgument, Call, Commands, Parser, pays
@@ -64,7 +65,8 @@ def _submit(call: Call) -> Result:
     how = {"address": a.address, "detach": a.detach, "python": a.python, "progress": progress}
     if command == "campaign":
         return Campaign(a.study or parsed.file).submit(*options, **how)
-    return call.study.submit(command, *options, **how)
+    ended = call.study.submit(command, *options, **how)
+    return replace(ended, incomplete=None) if ended.printed else ended  # that form stands alone
 
 
 def _look_after(call: Call, cluster: Cluster, command: str, ids: list[str]) -> Result:
