@@ -61,7 +61,7 @@ def left_behind(vllm):
 
 def test_each_gpu_gets_a_replica_and_one_that_is_killed_comes_back(make, simulator, start, vllm):
     vllm.plan(any={"slots": 2, "seconds": 1}, gpu2={"error": "ValueError: This GPU is broken."})
-    folder = make(vllm.judge(quantization="fp8", server_args=["--max-num-seqs", "8"]), queries=60)
+    folder = make(vllm.judge(quantization="fp8", server_args=["--max-num-seqs", "8"]), queries=70)
     job = start(folder, "run")
     wait_until(lambda: len(vllm.starts) == 3 and sum(bool(vllm.calls(s)) for s in vllm.starts) == 2)
     assert sorted(own["gpus"] for own in vllm.starts) == ["0", "1", "2"]

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_CALLS_AT_ONCE = 512  # for one worker of a served judge
+
 
 @dataclass(frozen=True)
 class JobOptions:
@@ -110,7 +112,7 @@ class Job:
         address = str(settings.base_url)
         account = (settings.provider, address, key_variable(judge), judge.pin.snapshot)
         # A GPU of our own needs no easing in.
-        first_room = 320 if judge.is_managed and settings.gpus else 4
+        first_room = _CALLS_AT_ONCE if judge.is_managed and settings.gpus else 4
         quota = self._quotas.setdefault(account, Quota(first_room))
         quota.pace.cap("requests", settings.requests_per_minute)
         quota.pace.cap("tokens", settings.tokens_per_minute)
@@ -120,7 +122,7 @@ class Job:
         judge = order.judge
         supply = Supply(order.delta, judge, order.ledger, self.id)
         dispatcher = Dispatcher(order, supply, self._quota(judge), self._budget)
-        return Shift(dispatcher, workers, 512 if judge.is_served else 128)
+        return Shift(dispatcher, workers, _CALLS_AT_ONCE if judge.is_served else 128)
 
     def _wait(self, work: Coroutine[Any, Any, T]) -> T:
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
