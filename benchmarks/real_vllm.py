@@ -130,7 +130,6 @@ async def measure(server, judge, pairs, label):
     seconds, spent, count = time.monotonic() - began, cpu() - cpu_before, len(pairs)
     read, written, cached, _ = map(sum, zip(*(reply.usage for reply in replies), strict=True))
     graded = sum(reply.grade is not None for reply in replies)
-    print(f"{label}: done.", file=sys.stderr)
     return [
         *(label, f"{graded}/{count}", f"{cached / read:.1%}", f"{(read - cached) / count:.0f}"),
         *(f"{written / count:.1f}", f"{spent / count:.2f}", f"{count / seconds:.2f}"),
