@@ -171,7 +171,7 @@ def test_stated_limits_are_learned_and_kept(make, simulator, provider, limits):
 
 
 def test_limits_that_are_not_stated_are_found_by_trial(make, simulator):
-    simulator.limits = Limits(stated=False, requests=9_000)
+    simulator.limits = Limits(stated=False, requests=6_000)
     simulator.latency = lambda call: 0.3
     assert make(queries=100).run().exit_status == 0
     assert 0 < sum(call.status == 429 for call in simulator.calls) < 0.25 * len(simulator.calls)
