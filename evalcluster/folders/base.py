@@ -12,8 +12,8 @@ class Folder(Protocol):
 
     location: str
 
-    def list(self, prefix: str = "") -> list[Entry]:
-        """Every file below a subfolder, sorted by key."""
+    def list(self, prefix: str = "", after: str = "") -> list[Entry]:
+        """The files below a subfolder, sorted by key; those that sort `after` a name in it."""
 
     def read(self, key: str) -> bytes: ...
 

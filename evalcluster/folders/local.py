@@ -14,13 +14,13 @@ class LocalFolder:
         self.location = location
         self._root = Path(location)
 
-    def list(self, prefix: str = "") -> list[Entry]:
+    def list(self, prefix: str = "", after: str = "") -> list[Entry]:
         with self._explained("list"):
-            return sorted(self._walk(prefix.rstrip("/")))
+            return sorted(self._walk(prefix.rstrip("/"), after))
 
-    def _walk(self, key: str) -> Iterator[Entry]:
+    def _walk(self, key: str, after: str = "") -> Iterator[Entry]:
         with suppress(FileNotFoundError), os.scandir(self._root / key) as entries:
-            for entry in entries:
+            for entry in (entry for entry in entries if entry.name > after):
                 inner = f"{key}/{entry.name}".lstrip("/")
                 if entry.is_dir():
                     yield from self._walk(inner)

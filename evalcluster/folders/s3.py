@@ -2,12 +2,14 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import botocore.loaders
 import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from botocore.utils import parse_timestamp
 
 from evalcluster.errors import StoreError
 from evalcluster.folders.base import Entry
@@ -27,6 +29,11 @@ _CONFIG = Config(
 _LOADER = botocore.loaders.create_loader()
 
 
+def _timestamp(value: str) -> datetime:
+    """botocore's general parser takes most of the time of a long listing."""
+    return datetime.fromisoformat(value) if value.endswith("Z") else parse_timestamp(value)
+
+
 class S3Folder:
     def __init__(self, location: str) -> None:
         self.location = location.rstrip("/")
@@ -35,16 +42,20 @@ class S3Folder:
         with self._explained("open"):
             session = botocore.session.get_session()
             session.register_component("data_loader", _LOADER)
+            session.get_component("response_parser_factory").set_parser_defaults(
+                timestamp_parser=_timestamp
+            )
             if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() != "false":
                 # Instance metadata is contacted only when the user asks for it.
                 session.get_component("credential_provider").remove("iam-role")
             self._s3 = cast("S3Client", session.create_client("s3", config=_CONFIG))
 
-    def list(self, prefix: str = "") -> list[Entry]:
+    def list(self, prefix: str = "", after: str = "") -> list[Entry]:
         with self._explained("list"):
-            pages = self._s3.get_paginator("list_objects_v2").paginate(
-                Bucket=self._bucket, Prefix=self._prefix + (prefix and f"{prefix.rstrip('/')}/")
-            )
+            folder = self._prefix + (prefix and f"{prefix.rstrip('/')}/")
+            start: dict[str, Any] = {"StartAfter": folder + after} if after else {}
+            paginator = self._s3.get_paginator("list_objects_v2")
+            pages = paginator.paginate(Bucket=self._bucket, Prefix=folder, **start)
             return sorted(
                 Entry(item["Key"][len(self._prefix) :], item["Size"], modified.timestamp())
                 for page in pages

@@ -1,22 +1,35 @@
 """What the store holds under one checkpoint."""
 
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
+from evalcluster.matching import Keys, Lookup, are_distinct, gathered, keys_of
 from evalcluster.store.batches import OpenBatches
-from evalcluster.store.store import Store
+from evalcluster.store.index import Index
+from evalcluster.store.store import Store, area
 
 KEY = ["query_hash", "doc_hash"]
 _ROW = [*KEY, "id", "job", "judged_at"]
+_FIRST = ["judged_at", "id"]  # of two rows for a pair, the earliest counts, then the lowest id
+_INDEX_FROM_PARTS = 50
 
 
-def winners(judgments: pl.DataFrame) -> pl.DataFrame:
-    """Of two rows for a pair, the earliest counts, then the lowest id."""
-    if judgments.select(pl.struct(KEY).hash().n_unique()).item() == judgments.height:
-        return judgments
-    return judgments.sort("judged_at", "id").unique(KEY, keep="first")
+def pair_keys(pairs: pl.DataFrame) -> Keys:
+    return keys_of(*pairs[KEY])
+
+
+def _checks(pairs: pl.DataFrame) -> Keys:
+    """A second hash, so that no pair can get another's grade."""
+    return keys_of(pairs["doc_hash"], seed=7)
+
+
+def _keyed(rows: pl.DataFrame) -> pl.DataFrame:
+    """Whole numbers in place of the hashes, which take six times the memory."""
+    job = pl.col("job").cast(pl.Categorical)
+    return rows.with_columns(job, key=pair_keys(rows), check=_checks(rows)).drop(KEY)
 
 
 class Ledger:
@@ -30,54 +43,88 @@ class Ledger:
         )
         self.batches = OpenBatches(store, checkpoint, shelf)
         self._read_batches()
-        self._judgments, self._failures = (reader.new_rows() for reader in self._readers)
-        self._failures = self._failures.unique("id", maintain_order=True)
+        self._index, self._indexed = Index(store, area("judgments", checkpoint, shelf)), 0
+        self._judgments = self._first_judgments()
+        self._failures = self._readers[1].new_rows().unique("id", maintain_order=True)
         self._at_first = (self._judgments.height, self._failures.height)
+        self._lookup: Lookup | None = None
         self._lock = threading.Lock()
+
+    def _first_judgments(self) -> pl.DataFrame:
+        reader = self._readers[0]
+        listed = reader.unseen()
+        is_large = len(listed) >= _INDEX_FROM_PARTS
+        if is_large and (found := self._index.read({entry.key for entry in listed})):
+            rows, covered = found
+            reader.skip(covered)
+            self._indexed = len(covered)
+            return rows.vstack(reader.new_rows(listed=listed, each=_keyed))
+        return reader.new_rows(listed=listed, each=_keyed)
+
+    def keep_index(self) -> None:
+        """If enough parts have come since the last one."""
+        parts = self._readers[0].present
+        if len(parts) - self._indexed >= _INDEX_FROM_PARTS:
+            self._index.write(self._judgments, parts)
+            self._indexed = len(parts)
 
     def _read_batches(self) -> None:
         """Before the rows: a batch that closes in between is then seen in one or the other."""
         records = self.batches.records()
         self.has_batches = bool(records)
         tables = (self.batches.pairs(record) for record in records if not record.collected)
-        self._in_batches = [table for table in tables if table is not None]
+        self._in_batches = [pair_keys(table) for table in tables if table is not None]
 
-    def refresh(self) -> None:
+    def refresh(self, recent_only: bool = False) -> None:
+        """With `recent_only`, a part that was delayed for minutes waits for a later refresh."""
         with self._lock:
             self._read_batches()
-            self._judgments = self._judgments.vstack(self._readers[0].new_rows())
-            failures = self._failures.vstack(self._readers[1].new_rows())
+            judged, failed = self._readers
+            new = judged.new_rows(listed=judged.unseen(recent_only), each=_keyed)
+            if new.height:
+                self._judgments, self._lookup = self._judgments.vstack(new), None
+            failures = self._failures.vstack(failed.new_rows(listed=failed.unseen(recent_only)))
             # Compaction shows an old failure again, which must not pass for a new attempt.
             self._failures = failures.unique("id", keep="first", maintain_order=True)
 
-    def grades(self) -> pl.DataFrame:
-        """Each judged pair's `grade`, and the `job` that gave it."""
-        return winners(self._judgments).select(*KEY, "grade", "job")
+    @property
+    def has_grades(self) -> bool:
+        return self._judgments.height > 0
 
-    def failures(self) -> pl.DataFrame:
-        """For each failed pair: in how many `runs`, and the latest `kind` and `message`."""
-        latest = pl.col("kind", "message").last()
-        tried = pl.col("job").n_unique().alias("runs")
+    def grades(self, pairs: pl.DataFrame, keys: Keys) -> pl.DataFrame:
+        """For each of the pairs, which have these keys: its `grade`, and the `job` that gave it."""
+        with self._lock:
+            if self._lookup is None:
+                rows = self._judgments
+                if not are_distinct(rows["key"].to_numpy()):
+                    rows = rows.sort(_FIRST)
+                self._grades = rows.select("grade", "job", "check").rechunk()
+                self._lookup = Lookup(rows["key"].to_numpy())
+            found = gathered(self._grades, self._lookup.find(keys))
+        return found.select(pl.when(pl.col("check") == _checks(pairs)).then(pl.col("grade", "job")))
+
+    def failures(self, keys: Keys) -> pl.DataFrame:
+        """For each pair: in how many `runs` it failed, and the latest `kind` and `message`."""
+        latest = pl.col("kind", "message").last().cast(pl.Categorical)
         recent = pl.col("row").max() >= self._at_first[1]
-        rows = self._failures.with_row_index("row").sort("judged_at", "id")
-        return rows.group_by(KEY).agg(tried, latest, recent.alias("failed_now"))
+        rows = self._failures.with_row_index("row").sort(_FIRST)
+        rows = rows.group_by(KEY).agg(latest, runs=pl.col("job").n_unique(), failed_now=recent)
+        found = gathered(rows.drop(KEY), Lookup(pair_keys(rows)).find(keys))
+        return found.with_columns(pl.col("runs").fill_null(0), pl.col("failed_now").fill_null(False))
 
     def costs(self) -> pl.DataFrame:
-        """Every row's `id`, pair and `cost_usd`, and whether it `is_grade`. Rows can come twice."""
-        tables = ((self._judgments, True), (self._failures, False))
-        return pl.concat(rows.select("id", *KEY, "cost_usd", is_grade=own) for rows, own in tables)
+        """Every row's `id`, `key` and `cost_usd`, and whether it `is_grade`. Rows can come twice."""
+        tables = ((self._judgments, True), (_keyed(self._failures), False))
+        return pl.concat(rows.select("id", "key", "cost_usd", is_grade=own) for rows, own in tables)
 
-    def spoken_for(self, queries: Collection[str]) -> pl.DataFrame:
-        """The pairs of `queries` that are in an open batch, or were tried since this was made."""
-        tables = zip((self._judgments, self._failures), self._at_first, strict=True)
-        frames = [*(rows[start:] for rows, start in tables), *self._in_batches]
-        pairs = pl.concat(frame.select(KEY) for frame in frames)
-        return pairs.filter(pl.col("query_hash").is_in(list(queries)))
+    def are_spoken_for(self, pairs: pl.DataFrame) -> pl.Series:
+        """Whether each pair is in an open batch, or was tried since this ledger was made."""
+        judged = self._judgments["key"][self._at_first[0] :].to_numpy()
+        failed = pair_keys(self._failures[self._at_first[1] :])
+        return _among(pairs, [judged, failed, *self._in_batches])
 
     def outside_batches(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        for table in self._in_batches:
-            pairs = pairs.join(table, on=KEY, how="anti", maintain_order="left")
-        return pairs
+        return pairs.filter(~_among(pairs, self._in_batches)) if self._in_batches else pairs
 
     def row_ids(self, prefix: str) -> set[str]:
         ids = pl.concat([self._judgments["id"], self._failures["id"]])
@@ -87,5 +134,12 @@ class Ledger:
         """`pairs`, with any columns of the judgment that counts for each."""
         wanted = list(dict.fromkeys([*_ROW, *columns]))
         reader = self.store.reader("judgments", self.checkpoint, wanted, self.shelf)
-        stored = winners(reader.new_rows(("doc_hash", pairs["doc_hash"].unique().to_list())))
+        stored = reader.new_rows(("doc_hash", pairs["doc_hash"].unique()))
+        if not are_distinct(pair_keys(stored)):
+            stored = stored.sort(_FIRST).unique(KEY, keep="first")
         return pairs.join(stored, on=KEY, how="left", maintain_order="left")
+
+
+def _among(pairs: pl.DataFrame, keys: list[Keys]) -> pl.Series:
+    own, theirs = pl.Series(pair_keys(pairs)), pl.Series(np.concatenate(keys))
+    return own.is_in(theirs.filter(theirs.is_in(own.implode())).implode())

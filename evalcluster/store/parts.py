@@ -3,21 +3,24 @@
 import hashlib
 import re
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evalcluster.errors import StoreError
 from evalcluster.folders import Entry, Folder
+from evalcluster.matching import Lookup, keys_of
 
 MERGED = "rollup"  # sorts after "part", so a listing reaches it after the parts it replaces
 _NAME = re.compile(r"-([0-9a-f]{24})\.parquet$")
 _READ_WHOLE_BYTES = 2 << 20
+_AT_ONCE_BYTES = 64 << 20
+_CLOCKS_WITHIN_SECONDS = 120
 
 
 class DamagedError(StoreError):
@@ -41,13 +44,16 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:24]
 
 
-def encode(area: str, table: pa.Table, stem: str = "part", mark: str = "") -> Part:
+def _when(seconds: float) -> str:
+    return time.strftime("%Y%m%dT%H%M%S", time.gmtime(seconds))
+
+
+def encode(area: str, table: pa.Table, stem: str = "part", mark: str = "", **options: Any) -> Part:
     """Writing a part again after a doubtful attempt cannot double its rows."""
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
+    pq.write_table(table, sink, compression="zstd", write_page_checksum=True, **options)
     data = sink.getvalue().to_pybytes()
-    when = time.strftime("%Y%m%dT%H%M%S", time.gmtime())
-    return Part(f"{area}/{stem}-{when}{mark}-{_digest(data)}.parquet", data)
+    return Part(f"{area}/{stem}-{_when(time.time())}{mark}-{_digest(data)}.parquet", data)
 
 
 def read_part(folder: Folder, entry: Entry, columns: Sequence[str] | None = None) -> pa.Table:
@@ -70,8 +76,8 @@ def read_part(folder: Folder, entry: Entry, columns: Sequence[str] | None = None
         raise DamagedError(folder, entry.key, str(error).strip()[:120]) from None
 
 
-def list_parts(folder: Folder, area: str) -> list[Entry]:
-    return [entry for entry in folder.list(area) if entry.key.endswith(".parquet")]
+def list_parts(folder: Folder, area: str, after: str = "") -> list[Entry]:
+    return [entry for entry in folder.list(area, after) if entry.key.endswith(".parquet")]
 
 
 class PartReader:
@@ -81,37 +87,45 @@ class PartReader:
         self._folder, self._area = folder, area
         self._schema = pa.schema([schema.field(name) for name in columns])
         self._seen: set[str] = set()
+        self._listed_at = 0.0
+        self.present: set[str] = set()  # the parts that were read, less those known to be gone
 
-    def new_rows(self, where: tuple[str, Collection[str]] | None = None) -> pl.DataFrame:
-        """`where` is a column and its wanted values; other rows are dropped part by part."""
-        wanted = pl.Series(list(where[1]) if where else [], dtype=pl.String)
-        # Sorted once: `is_in` would build its set anew for each of thousands of parts.
-        hashes = np.sort(wanted.hash().to_numpy())
+    def unseen(self, recent_only: bool = False) -> list[Entry]:
+        """A job that asks every few seconds must not list thousands of old parts each time."""
+        since, self._listed_at = self._listed_at - _CLOCKS_WITHIN_SECONDS, time.time()
+        listed = list_parts(self._folder, self._area, f"part-{_when(since)}" if recent_only else "")
+        if not recent_only:
+            self.present.intersection_update(entry.key for entry in listed)
+        return [entry for entry in listed if entry.key not in self._seen]
 
-        def read(entry: Entry) -> pa.Table:
-            table = self._read(entry)
-            if where is None:
-                return table
-            own = pl.Series(table[where[0]]).hash().to_numpy()
-            return table.filter(hashes.searchsorted(own) < hashes.searchsorted(own, "right"))
+    def skip(self, keys: Collection[str]) -> None:
+        self._seen.update(keys)
+        self.present.update(keys)
 
-        tables = {"": self._schema.empty_table()}
-        entries = self._unseen(tables)
-        while True:
+    def new_rows(
+        self,
+        where: tuple[str, pl.Series] | None = None,
+        listed: list[Entry] | None = None,
+        each: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows,
+    ) -> pl.DataFrame:
+        """`where` is a column and its wanted values. It and `each` apply a few parts at a time."""
+        wanted = where and Lookup(keys_of(where[1]))
+
+        def kept(tables: Iterable[pa.Table]) -> pl.DataFrame:
+            rows = pl.DataFrame(pa.concat_tables([self._schema.empty_table(), *tables]))
+            if where and wanted:
+                rows = rows.filter(wanted.find(keys_of(rows[where[0]])) >= 0)
+            return each(rows)
+
+        entries, frames, read = self.unseen() if listed is None else listed, [kept([])], set[str]()
+        while entries := [e for e in entries if e.key not in self._seen and e.key not in read]:
             with ThreadPoolExecutor(16) as threads:
-                keys = (entry.key for entry in entries)
-                tables |= zip(keys, threads.map(read, entries), strict=True)
+                frames += [kept(threads.map(self._read, group)) for group in _groups(entries)]
+            read.update(entry.key for entry in entries)
             # Compaction may have moved rows to a file that the listing had already passed.
-            entries = self._unseen(tables)
-            if not any(f"/{MERGED}-" in entry.key for entry in entries):
-                break
-        self._seen.update(tables)  # only now: an error above must lose no rows
-        rows = pl.DataFrame(pa.concat_tables(tables.values())).rechunk()
-        return rows.filter(pl.col(where[0]).is_in(wanted.implode())) if where else rows
-
-    def _unseen(self, read: dict[str, pa.Table]) -> list[Entry]:
-        listed = list_parts(self._folder, self._area)
-        return [entry for entry in listed if entry.key not in self._seen and entry.key not in read]
+            entries = list_parts(self._folder, self._area, MERGED)
+        self.skip(read)  # only now: an error above must lose no rows
+        return pl.concat(frames, rechunk=True)
 
     def _read(self, entry: Entry) -> pa.Table:
         try:
@@ -121,3 +135,9 @@ class PartReader:
             return self._schema.empty_table()
         except pa.ArrowException as error:
             raise DamagedError(self._folder, entry.key, str(error)[:120]) from None
+
+
+def _groups(entries: list[Entry]) -> Iterator[list[Entry]]:
+    sizes = accumulate(entry.size for entry in entries)
+    for _, group in groupby(zip(entries, sizes, strict=True), lambda e: e[1] // _AT_ONCE_BYTES):
+        yield [entry for entry, _ in group]

@@ -9,10 +9,11 @@ from evalcluster.errors import SetupError, counted
 from evalcluster.inputs.sheet import is_sheet
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.labels import look_up
+from evalcluster.matching import repeats
 from evalcluster.pool import IDS, TEXTS, Pool
 from evalcluster.results import Failure, PoolCounts
 from evalcluster.stats.metrics import Metric
-from evalcluster.store.ledger import Ledger
+from evalcluster.store.ledger import Ledger, pair_keys
 from evalcluster.workflows.leaderboard import Bounds
 from evalcluster.workflows.workspace import Workspace
 
@@ -56,19 +57,16 @@ class Gradebook:
         if self.is_labels:
             path = self.judge.settings.path or ""
             return pairs.with_columns(grade=look_up(self.judge, *self._labels, pairs)).with_columns(
-                job=pl.lit(None, pl.String),
+                job=pl.lit(None, pl.Categorical),
                 repeat=False,
                 runs=pl.lit(1),
                 failed_now=True,
                 kind=pl.lit("unlabelled"),
                 message=pl.lit(f"Not in {path}."),
             )
-        return (
-            pairs.with_columns(repeat=~pl.struct(TEXTS).is_first_distinct())
-            .join(self.ledger.grades(), on=TEXTS, how="left", maintain_order="left")
-            .join(self.ledger.failures(), on=TEXTS, how="left", maintain_order="left")
-            .with_columns(pl.col("runs").fill_null(0), pl.col("failed_now").fill_null(False))
-        )
+        keys = pair_keys(pairs)
+        found = (*self.ledger.grades(pairs, keys), *self.ledger.failures(keys))
+        return pairs.with_columns(*found, repeat=repeats(keys))
 
     def require_grades(self, standing: pl.DataFrame) -> None:
         if standing["grade"].null_count() == standing.height:

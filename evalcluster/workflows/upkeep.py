@@ -18,7 +18,7 @@ from evalcluster.results import (
 )
 from evalcluster.store import upkeep, verify
 from evalcluster.store.batches import OpenBatches
-from evalcluster.store.ledger import KEY, Ledger
+from evalcluster.store.ledger import KEY, Ledger, pair_keys
 from evalcluster.store.parts import PartReader
 from evalcluster.store.schema import JUDGMENTS
 from evalcluster.store.store import RESCORES, Store, area
@@ -79,9 +79,9 @@ class StoreCommands:
                 .group_by(KEY)
                 .agg(pl.col(columns).last(), pl.col("cost_usd").sum())
             )
-            ledger = Ledger(store, name)
-            open_ = latest.join(ledger.grades(), on=KEY, how="anti")
-            open_ = open_.join(ledger.failures().select(*KEY, "runs"), on=KEY).drop(KEY)
+            ledger, keys = Ledger(store, name), pair_keys(latest)
+            latest = latest.with_columns(ledger.failures(keys)["runs"])
+            open_ = latest.filter(ledger.grades(latest, keys)["grade"].is_null()).drop(KEY)
             listed += [
                 StoredFailure(checkpoint=name, **row)
                 for row in open_.sort("query_id", "doc_id").iter_rows(named=True)

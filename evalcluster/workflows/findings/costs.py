@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from evalcluster.matching import Lookup, keys_of, repeats
 from evalcluster.pool import TEXTS
+from evalcluster.store.ledger import pair_keys
 from evalcluster.store.parts import PartReader
 from evalcluster.store.schema import JUDGMENTS
 from evalcluster.store.store import RESCORES
@@ -47,11 +49,11 @@ def growth(found: Answer) -> list[Step]:
 
 def spend(book: Gradebook, standing: pl.DataFrame) -> Spend:
     """On these pairs alone, whatever else the store holds."""
-    store, pairs = book.study.store, standing.select(TEXTS)
+    store, pairs = book.study.store, Lookup(pair_keys(standing))
     folders = {entry.key.rpartition("/")[0] for entry in store.folder.list(RESCORES)}
     rescores = [
         PartReader(store.folder, folder, JUDGMENTS, ["id", *TEXTS, "cost_usd"])
-        .new_rows()
+        .new_rows(each=lambda rows: rows.with_columns(key=pair_keys(rows)))
         .with_columns(is_grade="/judgments/" in folder)
         for folder in sorted(folders)
         if folder.endswith(f"/checkpoint={book.identity}")
@@ -65,8 +67,8 @@ def spend(book: Gradebook, standing: pl.DataFrame) -> Spend:
     )
 
 
-def _dollars(rows: pl.DataFrame, pairs: pl.DataFrame) -> float | None:
-    own = rows.join(pairs, on=TEXTS, how="semi")
+def _dollars(rows: pl.DataFrame, pairs: Lookup) -> float | None:
+    own = rows.filter(pairs.find(rows["key"].to_numpy()) >= 0)
     if own.filter("is_grade")["cost_usd"].has_nulls():  # a failure may well have cost nothing
         return None
-    return float(own["cost_usd"].filter(own["id"].is_first_distinct()).sum())
+    return float(own["cost_usd"].filter(~repeats(keys_of(own["id"]))).sum())

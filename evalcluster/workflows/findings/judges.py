@@ -90,7 +90,7 @@ def _standing(book: Gradebook, found: Answer) -> pl.DataFrame:
         return book.standing(found.pool.pairs).with_columns(grade=pl.when(labelled).then("grade"))
     if not found.book.is_labels:
         return book.standing(found.pool.pairs)
-    if book.ledger.grades().is_empty():  # spares reading the corpus
+    if not book.ledger.has_grades:  # spares reading the corpus
         return found.pool.pairs.with_columns(grade=None)
     return book.standing(book.pool().pairs)
 
