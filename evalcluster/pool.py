@@ -5,13 +5,15 @@ from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from hashlib import sha256
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from evalcluster.errors import SetupError, counted, examples
 from evalcluster.inputs.files import shown
-from evalcluster.inputs.runs import Run
+from evalcluster.inputs.runs import Run, stretches
+from evalcluster.matching import Rows, keys_of, numbered
 from evalcluster.stats.rankings import Rankings
 
 IDS = ["query_id", "doc_id"]
@@ -29,12 +31,14 @@ class Pool:
     notes: list[str]
     tags: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by tag, then query id
 
-    def rankings(self, pairs: pl.DataFrame | None = None) -> Rankings:
-        """As arrays. `pairs` may be the pool's own followed by others that have grades."""
-        query_ids = (self.pairs if pairs is None else pairs)["query_id"]
-        pair_query = query_ids.cast(pl.Enum(self.queries)).to_physical().to_numpy().astype(np.int32)
+    def rankings(self, unpooled: pl.Series | None = None) -> Rankings:
+        """As arrays. `unpooled` has the query ids of other pairs, to follow the pool's own."""
+        own = self.pairs["query_id"]
+        ids, sizes = stretches(own if unpooled is None else pl.concat([own, unpooled]))
+        places = ids.cast(pl.Enum(self.queries)).to_physical().to_numpy().astype(np.int32)
+        pair_query = np.repeat(places, sizes)
         system, rank, pair = (self.ranks[name].to_numpy() for name in ("system", "rank", "pair"))
-        lists = system.astype(np.int64) * len(self.queries) + pair_query[pair]
+        lists = system.view(np.int32) * np.int32(len(self.queries)) + pair_query.take(pair)
         return Rankings(len(self.systems), len(self.queries), lists, rank, pair, pair_query)
 
     def narrowed(
@@ -81,51 +85,68 @@ def build_pool(
 ) -> Pool:
     """Pools named runs on `queries` (read from `source`), or on all that they have."""
     systems = sorted(runs)
-    wanted = None if queries is None else pl.Series(queries).implode()
+    listed = {name: stretches(runs[name].results["query_id"]) for name in systems}
+    given = pl.concat(ids for ids, _ in listed.values()).unique() if queries is None else queries
+    asked = pl.Series("query_id", given, pl.String).unique().sort()
+    places = pl.Enum(asked)
 
-    def top(system: str) -> tuple[pl.DataFrame, list[tuple[str, str]]]:
-        run, remarks = runs[system].results, list(runs[system].remarks)
-        if wanted is not None:
-            known = run["query_id"].is_in(wanted)
-            others = run["query_id"].filter(~known).unique(maintain_order=True)
-            if not known.any():
-                file = runs[system].source
-                raise SetupError(
-                    f"{shown(file)} shares no query with {shown(source)}: the run has "
-                    f"{examples(others)} and the other has {examples(queries or [])}. "
-                    "Do they spell query ids alike?"
-                )
-            if len(others):
-                remarks.append((_OTHERS.format(shown(source)), _some(others)))
-                run = run.filter(known)
-        split = run["rank"].filter(run["tied"]) - 1  # cut-offs that fall between equal scores
+    def top(system: str) -> tuple[_Top, list[tuple[str, str]]]:
+        run, (ids, sizes) = runs[system].results, listed[system]
+        query, remarks = ids.cast(places, strict=False).to_physical(), list(runs[system].remarks)
+        if len(others := ids.filter(query.is_null())) == len(ids):
+            raise SetupError(
+                f"{shown(runs[system].source)} shares no query with {shown(source)}: the run has "
+                f"{examples(others)} and the other has {examples(queries or [])}. "
+                "Do they spell query ids alike?"
+            )
+        if len(others):
+            remarks.append((_OTHERS.format(shown(source)), _some(others)))
+        own = np.repeat(query.cast(pl.Int32).fill_null(-1).to_numpy(), sizes)
+        rank = run["rank"].to_numpy()
+        split = rank[run["tied"].to_numpy() & (own >= 0)] - 1  # cut-offs between equal scores
         for cutoff in sorted(cutoffs):
             if count := int((split == cutoff).sum()):
                 remarks.append((_TIES.format(cutoff), counted(count, "query", "queries")))
-        if depth is not None:
-            run = run.filter(pl.col("rank") <= depth)
-        return run.select(*IDS, "rank"), remarks
+        if len(ids) - len(others) < len(asked):
+            remarks.append((_UNANSWERED, _some(asked.filter(~asked.is_in(ids.implode())))))
+        rows = np.flatnonzero((own >= 0) & (rank <= (depth or np.inf)))
+        rows = rows[np.argsort(own[rows], kind="stable")]
+        return _Top(own[rows], rank[rows], run["doc_id"].gather(rows)), remarks
 
     with ThreadPoolExecutor(4) as threads:
         tops, remarks = zip(*threads.map(top, systems), strict=True)
-    answered = [set(run.filter(pl.col("rank") == 1)["query_id"]) for run in tops]
-    everything = set.union(*answered) if queries is None else set(queries)
-    for noted, ids in zip(remarks, answered, strict=True):
-        if unanswered := sorted(everything - ids):
-            noted.append((_UNANSWERED, _some(unanswered)))
-
-    results = pl.concat(
-        run.with_columns(system=pl.lit(index, pl.UInt32)) for index, run in enumerate(tops)
-    )
-    # Whole numbers in the order of the ids sort far faster than the ids do.
-    names = {side: results[side].unique().sort() for side in IDS}
-    query, doc = (results[side].cast(pl.Enum(names[side])).to_physical().to_numpy() for side in IDS)
-    width = np.int64(len(names["doc_id"]))
-    keys, pair = np.unique(query * width + doc, return_inverse=True)
-    pairs = pl.DataFrame([names["query_id"][keys // width], names["doc_id"][keys % width]])
-    ranks = results.with_columns(pair=pl.Series(pair, dtype=pl.UInt32))
+    pairs, pair = _distinct(asked, tops)
+    system = np.repeat(np.arange(len(tops), dtype=np.uint32), [len(top.rank) for top in tops])
+    rank = np.concatenate([top.rank for top in tops])
+    ranks = pl.DataFrame({"system": system, "rank": rank, "pair": pair.view(np.uint32)})
     notes = _notes(systems, remarks)
-    return Pool(systems, sorted(everything), pairs, ranks.select("system", "rank", "pair"), notes)
+    return Pool(systems, asked.to_list(), pairs, ranks, notes)
+
+
+class _Top(NamedTuple):
+    """One system's pooled results, by query and then rank."""
+
+    query: Rows
+    rank: Rows
+    doc_id: pl.Series
+
+
+def _distinct(queries: pl.Series, tops: Sequence[_Top]) -> tuple[pl.DataFrame, Rows]:
+    """The pairs, sorted by id; and each result's place among them."""
+    ids = pl.concat((top.doc_id for top in tops), rechunk=False)
+    first, doc = numbered(keys_of(ids))
+    names = ids.gather(first)
+    by_name = names.arg_sort().to_numpy()
+    places = np.empty(len(names), np.uint32)
+    places[by_name] = np.arange(len(names))
+    # Both numbers go into one key, at its top, where sorting looks first.
+    keys = np.concatenate([top.query for top in tops]).astype(np.uint64)
+    keys <<= np.uint64(len(names).bit_length())
+    keys |= places[doc]
+    keys <<= np.uint64(64 - len(names).bit_length() - len(queries).bit_length())
+    first, pair = numbered(keys)
+    query = keys[first] >> np.uint64(64 - len(queries).bit_length())
+    return pl.DataFrame([queries.gather(query), names.gather(doc[first])]), pair
 
 
 _OTHERS = "Queries that are not in {} are left out"

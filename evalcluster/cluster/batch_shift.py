@@ -6,6 +6,7 @@ All state is in the store, so any command on any machine can take over from any 
 import asyncio
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 
@@ -119,8 +120,7 @@ class BatchShift:
 
     def _remaining(self) -> pl.DataFrame:
         delta = self._order.delta
-        tried = self._order.ledger.spoken_for(delta["query_hash"].unique().to_list())
-        return delta.join(tried, on=KEY, how="anti", maintain_order="left")
+        return delta.filter(~self._order.ledger.are_spoken_for(delta))
 
     def _wants_more(self) -> bool:
         return self._submits and not self._tally.ended_early and not self._remaining().is_empty()
@@ -244,7 +244,7 @@ class BatchShift:
             return False
         if unsure or not self._wants_more():
             return False
-        supply = Supply(self._remaining(), self._order.judge, self._order.ledger, self._job)
+        supply = Supply(replace(self._order, delta=self._remaining()), self._job)
         try:
             await supply.restock(self._most_requests)
             draft = self._draft(supply)

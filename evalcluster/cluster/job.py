@@ -120,7 +120,7 @@ class Job:
 
     def _shift(self, order: Order, workers: Sequence[WorkerLike]) -> Shift:
         judge = order.judge
-        supply = Supply(order.delta, judge, order.ledger, self.id)
+        supply = Supply(order, self.id)
         dispatcher = Dispatcher(order, supply, self._quota(judge), self._budget)
         return Shift(dispatcher, workers, _CALLS_AT_ONCE if judge.is_served else 128)
 

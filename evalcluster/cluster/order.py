@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
@@ -14,6 +15,7 @@ class Order:
     study: str
     judge: Judge
     delta: pl.DataFrame  # with the columns in `tasks.DELTA`, grouped by query
+    with_texts: Callable[[pl.DataFrame], pl.DataFrame]  # adds query, title and text to some of it
     ledger: Ledger
     tally: Tally
     is_trial: bool = False  # online, one call at a time, until the judge is seen to work

@@ -217,8 +217,7 @@ class Shift:
         tasks = dispatcher.forfeit(hand)
         while tasks:
             try:
-                stored = await dispatcher.supply.tried({task.pair.query_hash for task in tasks})
-                dispatcher.take_back(tasks, set(stored.iter_rows()))
+                dispatcher.take_back(tasks, await dispatcher.supply.stored(tasks))
                 break
             except DamagedError as error:
                 dispatcher.stop(error)

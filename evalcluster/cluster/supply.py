@@ -8,16 +8,16 @@ from collections.abc import Collection, Iterator
 
 import polars as pl
 
-from evalcluster.cluster.tasks import DELTA, Task
-from evalcluster.judges.judge import Judge
+from evalcluster.cluster.order import Order
+from evalcluster.cluster.tasks import ROW, Task
 from evalcluster.store.claims import RENEW_SECONDS, Claims
-from evalcluster.store.ledger import KEY, Ledger
+from evalcluster.store.ledger import KEY
 
 
 class Supply:
-    def __init__(self, delta: pl.DataFrame, judge: Judge, ledger: Ledger, job: str) -> None:
-        """`delta` is grouped by query. Its rows become Python objects only as they are taken."""
-        self._delta, self._judge, self._ledger = delta.select(DELTA), judge, ledger
+    def __init__(self, order: Order, job: str) -> None:
+        """The delta's rows get their texts once claimed, and become Python objects once taken."""
+        self._order, delta, ledger = order, order.delta, order.ledger
         self._claims = Claims(ledger.store, ledger.checkpoint, job, ledger.shelf)
         self.store, self.shelf = ledger.store.location, ledger.shelf
         self._unclaimed = {query: (start, size) for query, start, size in _stretches(delta)}
@@ -56,10 +56,14 @@ class Supply:
     def _only_trouble(self) -> bool:
         return bool(self._ready) and all(query in self._troubled for query, _ in self._ready)
 
-    async def tried(self, queries: Collection[str]) -> pl.DataFrame:
-        """Which pairs of these queries are in the store by now, or in an open batch."""
-        await asyncio.to_thread(self._ledger.refresh)
-        return self._ledger.spoken_for(queries)
+    async def stored(self, tasks: Collection[Task]) -> set[tuple[str, str]]:
+        pairs = pl.DataFrame([task.pair[:2] for task in tasks], KEY, orient="row")
+        return set(pairs.filter(await self._were_tried(pairs)).iter_rows())
+
+    async def _were_tried(self, pairs: pl.DataFrame) -> pl.Series:
+        """Whether each is in the store by now, or in an open batch."""
+        await asyncio.to_thread(self._order.ledger.refresh, recent_only=True)
+        return await asyncio.to_thread(self._order.ledger.are_spoken_for, pairs)
 
     async def restock(self, wanted: int) -> None:
         """Keeps the claims alive, and claims more when under half of `wanted` pairs are left."""
@@ -87,22 +91,24 @@ class Supply:
             theirs = await asyncio.to_thread(self._claims.others)
             won = [query for query in chosen if query not in theirs]
         if won:
-            self._stock(won, await self.tried(won))
+            await self._stock(won)
         self.is_contended = len(won) < len(chosen) or not chosen
         if self.is_contended:
             # Both jobs may have stepped back. A random wait lets one of them go first.
             await self._publish([])
             self._next_try = time.monotonic() + random.uniform(0.1, 0.8)
 
-    def _stock(self, queries: list[str], tried: pl.DataFrame) -> None:
-        claimed = pl.concat(self._delta.slice(*self._unclaimed.pop(query)) for query in queries)
-        fresh = claimed.join(tried, on=KEY, how="anti", maintain_order="left")
+    async def _stock(self, queries: list[str]) -> None:
+        claimed = pl.concat(self._order.delta.slice(*self._unclaimed[query]) for query in queries)
+        fresh = claimed.filter(~await self._were_tried(claimed))
+        rows = (await asyncio.to_thread(self._order.with_texts, fresh)).select(ROW)
+        for query in queries:
+            del self._unclaimed[query]
         self.taken_by_others += claimed.height - fresh.height
         self.in_stock += fresh.height
         for query, start, size in _stretches(fresh):
-            self._unsaved[query] = size
-            rows = fresh.slice(start, size).iter_rows()
-            self._ready.append((query, (Task.of(row, self._judge) for row in rows)))
+            self._unsaved[query], own = size, rows.slice(start, size).iter_rows()
+            self._ready.append((query, (Task.of(row, self._order.judge) for row in own)))
         self._ready = deque(sorted(self._ready, key=lambda lot: lot[0] in self._troubled))
 
     async def _publish(self, wanted: list[str]) -> None:

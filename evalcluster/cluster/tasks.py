@@ -11,8 +11,8 @@ from evalcluster.judges.prices import Usage
 from evalcluster.judges.replies import Reply
 from evalcluster.judges.rubrics import user_prompt
 
-# The columns of a delta, in the order that `Task.of` takes them.
-DELTA = (*Pair._fields, "query", "title", "text", "input_tokens", "calls", "failed_before")
+DELTA = (*Pair._fields, "input_tokens", "calls", "failed_before")
+ROW = (*DELTA, "query", "title", "text")  # as `Task.of` takes it
 
 
 @dataclass(slots=True)
@@ -33,7 +33,7 @@ class Task:
 
     @classmethod
     def of(cls, row: tuple[Any, ...], judge: Judge) -> "Task":
-        query, title, text, tokens, calls, failed_before = row[4:]
+        tokens, calls, failed_before, query, title, text = row[4:]
         texts = (
             [text[span] for span in windows.spans(len(text), judge.window)] if calls > 1 else [text]
         )

@@ -1,8 +1,8 @@
 """A corpus, streamed: tables, or a folder of text files. Only wanted documents are held."""
 
 import re
-from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import polars as pl
 
@@ -14,10 +14,19 @@ from evalcluster.inputs.files import inside, whole
 from evalcluster.inputs.hashes import TEXTS, hashed, normalised, one_text_each
 from evalcluster.inputs.sources import PACKINGS, ending, shown
 from evalcluster.inputs.tables import read_table
+from evalcluster.matching import Lookup, are_distinct, keys_of
 
 TEXT_ENDINGS = ("txt", "md", "markdown", "mdx", "rst", "html", "htm", "text")
 TABLE_ENDINGS = ("jsonl", "ndjson", "json", "parquet", "pq", "csv", "tsv")
 _ABOUT = re.compile(r"(?i)(readme|licen[cs]e|dataset_info|state)\b|_")  # not data, beside shards
+
+
+Ids = Collection[str] | pl.Series
+Keep = Callable[[pl.DataFrame], pl.DataFrame]
+
+
+def whole_rows(documents: pl.DataFrame) -> pl.DataFrame:
+    return documents
 
 
 def expand(location: str) -> tuple[list[str], dict[str, int]]:
@@ -43,44 +52,49 @@ def member(folder: str, name: str) -> str:
     return beir.below(folder, f"{folder.rstrip('/')}/{name}")
 
 
-def read_documents(locations: str | Sequence[str], wanted: Collection[str]) -> pl.DataFrame:
-    """Columns id, hash, title and text of those wanted documents that the corpus has."""
-    ids, found = pl.DataFrame({"doc_id": list(wanted)}, {"doc_id": pl.String}), []
+def read_documents(
+    locations: str | Sequence[str], wanted: Ids, keep: Keep = whole_rows
+) -> pl.DataFrame:
+    """Columns id, hash, title and text of those wanted documents that the corpus has.
+
+    `keep` gets them a few at a time, and may swap the last two columns for others.
+    """
+    ids = pl.Series(wanted if isinstance(wanted, pl.Series) else list(wanted), dtype=pl.String)
+    lookup, found = Lookup(keys_of(ids)), {}
+
+    def read(table: str) -> pl.DataFrame:
+        return _from_table(table, lookup, keep)
+
     for location in [locations] if isinstance(locations, str) else locations:
         tables, texts = expand(location)
         if texts:
-            found.append(_from_folder(location, texts, wanted))
+            found[location] = keep(_from_folder(location, texts, ids.to_list()))
         with ThreadPoolExecutor(4) as threads:
-            found += threads.map(lambda table: _from_table(table, ids), tables)
-    documents = pl.concat([pl.DataFrame(schema={**TEXTS, "file": pl.String}), *found])
-    if len(found) > 1:
+            found |= zip(tables, threads.map(read, tables), strict=True)
+    documents = pl.concat([keep(pl.DataFrame(schema=TEXTS)), *found.values()], rechunk=False)
+    if len(found) > 1 and not are_distinct(keys_of(documents["id"])):
         documents = documents.unique(["id", "hash"], keep="first", maintain_order=True)
         for key in documents.filter(pl.col("id").is_duplicated())["id"].head(1):
-            places = documents.filter(pl.col("id") == key)["file"]
+            places = (shown(file) for file, own in found.items() if key in own["id"])
             raise SetupError(f"The id {key} has different texts in {examples(places)}. Keep one.")
-    return documents.drop("file")
+    return documents
 
 
-def _from_table(location: str, wanted: pl.DataFrame) -> pl.DataFrame:
-    kept: list[pl.DataFrame] = []
-    waiting: list[pl.DataFrame] = []
+def _from_table(location: str, wanted: Lookup, keep: Keep) -> pl.DataFrame:
+    def sift(rows: pl.DataFrame) -> pl.DataFrame:
+        rows = rows.filter(wanted.find(keys_of(rows["doc_id"])) >= 0).rename({"doc_id": "id"})
+        return keep(hashed(rows).select(*TEXTS)).with_columns(rows["line"])
 
-    def sift() -> None:
-        rows = pl.concat(waiting, how="diagonal")
-        kept.append(hashed(rows.join(wanted, on="doc_id", how="semi", maintain_order="left")))
-        waiting.clear()
-
-    for rows in read_table(location, DOCUMENTS):
-        filled(rows, "doc_id", location)
-        waiting.append(rows)
-        if len(waiting) == 8:  # a join costs as much as the wanted ids, however few rows it gets
-            sift()
-    if waiting:
-        sift()
+    kept: list[Future[pl.DataFrame]] = []
+    with ThreadPoolExecutor(1) as thread:  # one block is hashed while the next is parsed
+        for rows in read_table(location, DOCUMENTS):
+            filled(rows, "doc_id", location)
+            wait(kept[-2:-1])
+            kept.append(thread.submit(sift, rows))
     if not kept:
         raise SetupError(f"{shown(location)}: is empty. Expected documents with ids and texts.")
-    documents = one_text_each(pl.concat(kept, how="diagonal").rename({"doc_id": "id"}), location)
-    return documents.select(*TEXTS, file=pl.lit(shown(location)))
+    documents = pl.concat((future.result() for future in kept), rechunk=False)
+    return one_text_each(documents, location).drop("line")
 
 
 def _from_folder(folder: str, names: Collection[str], wanted: Collection[str]) -> pl.DataFrame:
@@ -107,4 +121,4 @@ def _from_folder(folder: str, names: Collection[str], wanted: Collection[str]) -
     rows = pl.DataFrame(
         {"id": list(chosen), "text": texts}, dict.fromkeys(("id", "text"), pl.String)
     )
-    return hashed(rows).select(*TEXTS, file=pl.lit(shown(folder)))
+    return hashed(rows).select(*TEXTS)

@@ -1,11 +1,12 @@
 """Queries and documents, keyed by their content."""
 
-import hashlib
 import unicodedata
+from hashlib import sha256
 
 import polars as pl
 
 from evalcluster.inputs.sources import refuse
+from evalcluster.matching import are_distinct, keys_of
 
 TEXTS = dict.fromkeys(("id", "hash", "title", "text"), pl.String)
 
@@ -16,28 +17,36 @@ def normalised(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def content_hash(title: str, text: str) -> str:
-    """Part of the store's format: changing it would orphan every paid pool."""
-    return hashlib.sha256(f"{len(title)}:{title}{text}".encode()).hexdigest()[:32]
+def is_ascii(texts: pl.Series) -> pl.Series:
+    return texts.str.len_bytes() == texts.str.len_chars()
+
+
+def _normalised(texts: pl.Series) -> pl.Series:
+    texts = texts.fill_null("")
+    rows = (~is_ascii(texts) | texts.str.contains("\r", literal=True)).arg_true()
+    return texts.scatter(rows, [normalised(text) for text in texts[rows]]) if len(rows) else texts
 
 
 def hashed(rows: pl.DataFrame) -> pl.DataFrame:
-    """Normalises `title` and `text`, either of which may be blank, and adds their `hash`."""
+    """Normalises `title` and `text`, either of which may be blank, and adds their `hash`.
+
+    The hash is part of the store's format: changing it would orphan every paid pool.
+    """
     if "title" not in rows.columns:
         rows = rows.with_columns(title=pl.lit(""))
-    done = []
-    for batch in rows.iter_slices(20_000) if rows.height else [rows]:
-        titles, texts = (
-            [normalised(t or "") for t in batch[c].to_list()] for c in ("title", "text")
-        )
-        cells = {"title": titles, "text": texts, "hash": list(map(content_hash, titles, texts))}
-        done.append(batch.with_columns(pl.Series(k, v, pl.String) for k, v in cells.items()))
-    return pl.concat(done)
+    rows = rows.with_columns(_normalised(rows[name].cast(pl.String)) for name in ("title", "text"))
+    title = pl.col("title")
+    whole = pl.concat_str(title.str.len_chars(), pl.lit(":"), title, "text").cast(pl.Binary)
+    digests = [pl.Series(dtype=pl.String)]
+    for batch in rows.iter_slices(20_000):
+        texts = batch.select(whole).to_series().to_list()
+        digests.append(pl.Series([sha256(text).hexdigest()[:32] for text in texts]))
+    return rows.with_columns(hash=pl.concat(digests))
 
 
 def one_text_each(texts: pl.DataFrame, location: str, remedy: str = "Keep one.") -> pl.DataFrame:
     """Drops exact repeats. `texts` has line, id and hash."""
-    if texts["id"].n_unique() == texts.height:
+    if are_distinct(keys_of(texts["id"])):
         return texts
     texts = texts.unique(["id", "hash"], keep="first", maintain_order=True)
     refuse(

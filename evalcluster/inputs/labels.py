@@ -5,10 +5,12 @@ import polars as pl
 from evalcluster.inputs import beir
 from evalcluster.inputs.cells import filled
 from evalcluster.inputs.columns import LABELS
+from evalcluster.inputs.hashes import is_ascii
 from evalcluster.inputs.queries import identified
 from evalcluster.inputs.sheet import is_sheet, read_sheet
 from evalcluster.inputs.sources import ending, refuse
 from evalcluster.inputs.tables import read_whole
+from evalcluster.matching import Keys, are_distinct, keys_of
 
 PAIR = ["query_id", "doc_id"]
 MAX_GRADE = 1000  # so that exponential gain stays a finite number
@@ -58,7 +60,7 @@ def respelled(labels: pl.DataFrame, doc_ids: pl.Series) -> pl.DataFrame:
 
     macOS takes apart the Hangul and accents of a file's name, and nobody can see that it has.
     """
-    theirs = labels["doc_id"].filter(labels["doc_id"].str.contains(r"[^\x00-\x7f]")).unique()
+    theirs = labels["doc_id"].filter(~is_ascii(labels["doc_id"])).unique()
     if theirs.is_empty():
         return labels
     ours = doc_ids.unique().sort()
@@ -70,6 +72,12 @@ def respelled(labels: pl.DataFrame, doc_ids: pl.Series) -> pl.DataFrame:
 
 
 def first_of_each_pair(rows: pl.DataFrame) -> pl.DataFrame:
-    if rows.select(PAIR).hash_rows().n_unique() == rows.height:  # usual, and far quicker to learn
+    """`rows` itself, if it has no repeats."""
+    if are_distinct(id_keys(rows)):  # usual, and far quicker to learn
         return rows
-    return rows.unique(PAIR, keep="first", maintain_order=True)
+    distinct = rows.unique(PAIR, keep="first", maintain_order=True)
+    return distinct if distinct.height < rows.height else rows
+
+
+def id_keys(pairs: pl.DataFrame) -> Keys:
+    return keys_of(pairs["query_id"], pairs["doc_id"])

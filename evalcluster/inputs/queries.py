@@ -77,7 +77,7 @@ def identified(rows: pl.DataFrame, queries: pl.DataFrame | None) -> pl.DataFrame
         rows = rows.with_columns(query_id=pl.col(given[0]).str.strip_chars().replace("", None))
     if queries is None:
         return rows
-    by_id = rows["query_id"].unique().is_in(queries["id"].implode())
+    by_id = rows["query_id"].rle().struct.field("value").unique().is_in(queries["id"].implode())
     if by_id.all():
         return rows
     known = queries.select("id", spelling=spelled("text"))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
 from evalcluster.errors import SetupError, examples
@@ -17,6 +18,7 @@ from evalcluster.inputs.ordering import with_keys
 from evalcluster.inputs.queries import identified
 from evalcluster.inputs.sources import PACKINGS, hints, setting, shown
 from evalcluster.inputs.tables import read_whole
+from evalcluster.matching import Rows
 
 _ENDINGS = re.compile(
     rf"(?i)(\.(run|trec|txt|tsv|csv|res|jsonl?|ndjson|parquet|{'|'.join(PACKINGS)}))+$"
@@ -36,7 +38,7 @@ class Run:
 
     def down_to(self, depth: int | None) -> "Run":
         """Keeps one more result, which shows whether a tie spans the cut-off."""
-        if depth is None:
+        if depth is None or self.results["rank"].to_numpy().max() <= depth + 1:
             return self
         results, documents = self.results.filter(pl.col("rank") <= depth + 1), self.documents
         if documents is not None:
@@ -46,22 +48,36 @@ class Run:
 
 def ranked(source: str, rows: pl.DataFrame, key: str = "score") -> Run:
     """By `key`, descending, then by document id, descending."""
-    query, value, doc = pl.col("query_id"), pl.col("key"), pl.col("doc_id")
-    order, same = rows.select(*PAIR, "score", key=key), query == query.shift()
-    rises = (value > value.shift()) | (value == value.shift()) & (doc > doc.shift())
-    starts = order.filter(~same.fill_null(False))["query_id"]
-    if starts.n_unique() < len(starts) or order.select((same & rises).any()).item():
-        order = order.sort(query, value, doc, descending=[False, True, True])
-    elif not starts.is_sorted():  # most files need no more, and this is far quicker
-        order = order.sort(query, maintain_order=True)
-    row = pl.int_range(pl.len(), dtype=pl.UInt32)
-    results = first_of_each_pair(order).select(
-        pl.exclude("key"),
-        rank=row - pl.when(same).then(None).otherwise(row).forward_fill() + 1,
-        tied=(same & (value == value.shift())).fill_null(False),
-    )
+    order = pl.DataFrame([rows["query_id"], rows["doc_id"], rows["score"], rows[key].alias("key")])
+    results = _as_listed(order)
+    if results is None:  # most files need no sorting, which is most of the work
+        order = order.sort("query_id", "key", "doc_id", descending=[False, True, True])
+        results = _as_listed(first_of_each_pair(order))
+        assert results is not None
     repeats = rows.height - results.height
     return Run(source, results, [(_REPEATS, f"{repeats:,}")] if repeats else [])
+
+
+def _as_listed(order: pl.DataFrame) -> pl.DataFrame | None:
+    """Ranked, if each query's results lie together, in order, and without repeats."""
+    queries, sizes = stretches(order["query_id"])
+    rank = np.arange(1, order.height + 1) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    key, doc = order["key"].to_numpy(), order["doc_id"]
+    before = np.roll(key, 1)
+    tied = (rank > 1) & (key == before)
+    ties = np.flatnonzero(tied)
+    is_ranked = not ((rank > 1) & (key > before)).any() and not (doc[ties] >= doc[ties - 1]).any()
+    if not (is_ranked and queries.n_unique() == len(queries)):
+        return None
+    columns = [pl.Series("rank", rank.astype(np.uint32)), pl.Series("tied", tied)]
+    results = order.drop("key").hstack(columns)
+    return results if first_of_each_pair(results) is results else None
+
+
+def stretches(ids: pl.Series) -> tuple[pl.Series, Rows]:
+    """The id of each stretch of equal ones, and its length."""
+    found = ids.rle().struct
+    return found.field("value"), found.field("len").to_numpy().astype(np.int64)
 
 
 def system_name(location: str) -> str:

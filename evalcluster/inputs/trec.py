@@ -35,9 +35,11 @@ SHORT_QRELS = Layout(("query", "document", "grade"), "grade", columns.GRADE)
 def read(location: str, blocks: Blocks, layout: Layout) -> Iterator[pl.DataFrame]:
     """Columns line, query_id, doc_id and the layout's value."""
     for frame in _fields(location, blocks, layout):
-        yield _checked(frame, location, layout).select(
-            "line", query_id="query", doc_id="document", **{layout.value: "parsed"}
-        )
+        parsed = frame[layout.value].cast(pl.Float64, strict=False) + 0.0  # -0.0 becomes 0.0
+        if not _is_plain(frame, parsed, layout):
+            _check(frame.with_columns(parsed=parsed), location, layout)
+        kept = {"line": frame["line"], "query_id": frame["query"], "doc_id": frame["document"]}
+        yield pl.DataFrame(kept | {layout.value: parsed})
 
 
 def _fields(location: str, blocks: Blocks, layout: Layout) -> Iterator[pl.DataFrame]:
@@ -58,7 +60,8 @@ def _fields(location: str, blocks: Blocks, layout: Layout) -> Iterator[pl.DataFr
         ).with_row_index("line", first)
         if first == 1:
             frame = frame[_header_lines(frame, location, layout) :]
-        yield frame.filter(~pl.col("query").str.starts_with("#"))  # drops blank lines too
+        kept = ~frame["query"].str.starts_with("#")  # null for a blank line
+        yield frame if kept.all(ignore_nulls=False) else frame.filter(kept)
 
 
 def _header_lines(frame: pl.DataFrame, location: str, layout: Layout) -> int:
@@ -84,7 +87,14 @@ def _header_lines(frame: pl.DataFrame, location: str, layout: Layout) -> int:
     return 0
 
 
-def _checked(frame: pl.DataFrame, location: str, layout: Layout) -> pl.DataFrame:
+def _is_plain(frame: pl.DataFrame, parsed: pl.Series, layout: Layout) -> bool:
+    """Far quicker to learn than what is wrong."""
+    whole = (frame[field].cast(pl.Int32, strict=False) for field in layout.whole)
+    has_gaps = any(cells.has_nulls() for cells in (frame[layout.fields[-1]], parsed, *whole))
+    return not (has_gaps or parsed.is_nan().any() or frame["extra"].count())
+
+
+def _check(frame: pl.DataFrame, location: str, layout: Layout) -> None:
     def number(field: str) -> pl.Expr:
         return pl.col(field).cast(pl.Float64, strict=False)
 
@@ -92,7 +102,6 @@ def _checked(frame: pl.DataFrame, location: str, layout: Layout) -> pl.DataFrame
     if layout.open_ended:
         # A number where the tag belongs means that a space in an id shifted the fields.
         surplus &= number(last).is_not_null()
-    frame = frame.with_columns(parsed=number(layout.value) + 0.0)  # -0.0 becomes 0.0
     faults = {
         "count": pl.col(last).is_null() | surplus,
         **{field: (number(field) % 1 != 0).fill_null(True) for field in layout.whole},
@@ -100,7 +109,7 @@ def _checked(frame: pl.DataFrame, location: str, layout: Layout) -> pl.DataFrame
     }
     bad = frame.filter(pl.any_horizontal(faults.values())).head(1)
     if bad.is_empty():
-        return frame
+        return
     row = bad.row(0, named=True)
     fault = next(name for name, test in faults.items() if bad.select(test).item())
     where, shape = at(location, row["line"]), " ".join(layout.fields)

@@ -22,6 +22,14 @@ def tokens(text: pl.Expr) -> pl.Expr:
     return 0.203 * characters + text.str.count_matches("[0-9]{1,3}") + 0.32 * (size - characters)
 
 
+# Of a document, whatever the judge.
+SIZES = {
+    "characters": pl.col("text").str.len_chars(),
+    "title_tokens": tokens(pl.col("title")).cast(pl.Float32),
+    "text_tokens": tokens(pl.col("text")).cast(pl.Float32),
+}
+
+
 def fixed_prompt(judge: Judge) -> str:
     """What every call carries besides its pair."""
     schema = json.dumps(judge.reply_schema, separators=(",", ":"))
@@ -34,33 +42,18 @@ def reply_tokens(judge: Judge) -> int:
     return min(round(expected * models.token_ratio(judge.pin.snapshot)), judge.max_tokens)
 
 
-def sizes(texts: pl.DataFrame, judge: Judge) -> pl.DataFrame:
-    """For each hash: `windows`, and the `tokens` of its title and text over all of them."""
+def with_estimates(pairs: pl.DataFrame, judge: Judge) -> pl.DataFrame:
+    """Adds each pair's `calls` and `input_tokens`, from its `SIZES` and `query_tokens`."""
     if not judge.is_served:
-        return texts.select("hash", windows=pl.lit(1, pl.Int64), tokens=0.0)
-    length = pl.col("text").str.len_chars()
-    count = windows.count(length, judge.window)
-    overlap = 1 + (count - 1) * (judge.window // 10) / length.clip(lower_bound=1)
-    total = tokens(pl.col("text")) * overlap + tokens(pl.col("title")) * count
-    return texts.select("hash", windows=count, tokens=total)
-
-
-def with_estimates(
-    pairs: pl.DataFrame, queries: pl.DataFrame, documents: pl.DataFrame, judge: Judge
-) -> pl.DataFrame:
-    """Adds each pair's `calls` and `input_tokens`."""
+        return pairs.with_columns(calls=pl.lit(1, pl.Int64), input_tokens=0.0)
     fixed = pl.select(tokens(pl.lit(fixed_prompt(judge)))).item() + _FRAMING_TOKENS
-    per_query = sizes(queries, judge).select(query_hash="hash", query_tokens="tokens")
-    wanted = documents.join(pairs, left_on="hash", right_on="doc_hash", how="semi")
-    per_document = sizes(wanted, judge).rename({"hash": "doc_hash", "windows": "calls"})
-    total = (pl.col("query_tokens") + fixed) * pl.col("calls") + pl.col("tokens")
-    ratio = models.token_ratio(judge.pin.snapshot) if judge.is_served else 0
-    return (
-        pairs.join(per_query, on="query_hash", maintain_order="left")
-        .join(per_document, on="doc_hash", maintain_order="left")
-        .with_columns(input_tokens=total * ratio)
-        .drop("query_tokens", "tokens")
-    )
+    length = pl.col("characters")
+    calls = windows.count(length, judge.window)
+    overlap = 1 + (calls - 1) * (judge.window // 10) / length.clip(lower_bound=1)
+    each_call = fixed + pl.col("query_tokens").cast(pl.Float64) + pl.col("title_tokens")
+    total = each_call * calls + pl.col("text_tokens") * overlap
+    ratio = models.token_ratio(judge.pin.snapshot)
+    return pairs.with_columns(calls=calls, input_tokens=total * ratio)
 
 
 def expected_usage(pairs: pl.DataFrame, judge: Judge) -> Usage:

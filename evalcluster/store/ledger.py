@@ -110,10 +110,12 @@ class Ledger:
         rows = self._failures.with_row_index("row").sort(_FIRST)
         rows = rows.group_by(KEY).agg(latest, runs=pl.col("job").n_unique(), failed_now=recent)
         found = gathered(rows.drop(KEY), Lookup(pair_keys(rows)).find(keys))
-        return found.with_columns(pl.col("runs").fill_null(0), pl.col("failed_now").fill_null(False))
+        return found.with_columns(
+            pl.col("runs").fill_null(0), pl.col("failed_now").fill_null(False)
+        )
 
     def costs(self) -> pl.DataFrame:
-        """Every row's `id`, `key` and `cost_usd`, and whether it `is_grade`. Rows can come twice."""
+        """Each row's `id`, `key` and `cost_usd`, and whether it `is_grade`. Rows can come twice."""
         tables = ((self._judgments, True), (_keyed(self._failures), False))
         return pl.concat(rows.select("id", "key", "cost_usd", is_grade=own) for rows, own in tables)
 

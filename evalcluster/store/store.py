@@ -104,8 +104,10 @@ class Store:
         if self.read_json(key) is None:
             self.write_json(key, definition, sealed=False)  # its name is its hash
 
-    def keep_texts(self, texts: pl.DataFrame) -> None:
-        """Adds those of `texts` (hash, title, text) that the store has never had."""
-        new = texts.join(self.reader("texts", None, ["hash"]).new_rows(), on="hash", how="anti")
-        for batch in new.unique("hash").select(TEXTS.names).iter_slices(_TEXTS_PER_PART):
+    def text_hashes(self) -> pl.Series:
+        """Of the texts that the store has, or has forgotten."""
+        return self.reader("texts", None, ["hash"]).new_rows()["hash"]
+
+    def add_texts(self, texts: pl.DataFrame) -> None:
+        for batch in texts.unique("hash").select(TEXTS.names).iter_slices(_TEXTS_PER_PART):
             self.folder.write(*encode("texts", batch.to_arrow().cast(TEXTS)))

@@ -5,15 +5,19 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from evalcluster.cluster.job import Job
 from evalcluster.cluster.order import Order
 from evalcluster.cluster.tally import Tally
+from evalcluster.cluster.tasks import DELTA
 from evalcluster.errors import SetupError, StoreError
 from evalcluster.judges import estimate, models, weights
 from evalcluster.judges.judge import Judge, Pin
 from evalcluster.judges.replies import RejectedSettings
+from evalcluster.matching import keys_of, numbered
+from evalcluster.pool import IDS, TEXTS
 from evalcluster.store.store import area
 from evalcluster.workflows.gradebook import Gradebook, to_buy
 
@@ -35,7 +39,10 @@ def ensure_judged(
     def order(book: Gradebook, is_trial: bool = True) -> Order:
         delta, tally = _delta(book, wanted[book], job.options.retry_failed), tallies[book]
         tally.total = tally.done + delta.height
-        return Order(book.study.name, book.judge, delta, book.ledger, tally, is_trial)
+        study = book.study
+        return Order(
+            study.name, book.judge, delta, study.texts.beside, book.ledger, tally, is_trial
+        )
 
     for book in wanted:
         if not book.judge.pinned:
@@ -53,6 +60,7 @@ def ensure_judged(
     for order_, calls in zip(orders, before, strict=True):
         _keep_speed(job, order_, order_.tally.calls - calls)
         order_.ledger.refresh()
+        order_.ledger.keep_index()
 
 
 def _is_untried_batch(book: Gradebook, pairs: pl.DataFrame) -> bool:
@@ -62,17 +70,17 @@ def _is_untried_batch(book: Gradebook, pairs: pl.DataFrame) -> bool:
     """
     judge, ledger = book.judge, book.ledger
     large = judge.settings.mode == "batch" and pairs.height >= _TRIAL_FROM_PAIRS
-    return large and not (judge.is_on_azure or ledger.has_batches or ledger.grades().height)
+    return large and not (judge.is_on_azure or ledger.has_batches or ledger.has_grades)
 
 
 def _delta(book: Gradebook, pairs: pl.DataFrame, retry_failed: bool) -> pl.DataFrame:
-    texts = book.study.texts
-    delta = book.standing(pairs).filter(to_buy(retry_failed))
-    return (
-        texts.beside(estimate.with_estimates(delta, texts.queries, texts.documents, book.judge))
-        .with_columns(failed_before=pl.col("runs") > 0)
-        .sort(pl.col("query_id").min().over("query_hash"), "failed_before", "doc_id")
-    )
+    """Grouped by query, with the pairs that failed before at each query's end."""
+    delta = book.standing(pairs).lazy().filter(to_buy(retry_failed))
+    rows = delta.select(*IDS, *TEXTS, failed_before=pl.col("runs") > 0).collect()
+    rows = estimate.with_estimates(book.study.texts.sized(rows), book.judge).select(DELTA)
+    first, query = numbered(keys_of(rows["query_hash"]))
+    order = 2 * first[query].astype(np.int64) + rows["failed_before"].to_numpy()
+    return rows[np.argsort(order, kind="stable")] if (np.diff(order) < 0).any() else rows
 
 
 def _pin(job: Job, book: Gradebook, order: Callable[[Gradebook], Order]) -> None:
@@ -94,7 +102,7 @@ def _pin(job: Job, book: Gradebook, order: Callable[[Gradebook], Order]) -> None
     replied = tally.replied
     if replied is None:
         # Another job may have judged them all meanwhile, under the very name that was asked for.
-        if tally.ended_early or not book.ledger.grades().height:
+        if tally.ended_early or not book.ledger.has_grades:
             return
         replied = judge.pin
     if replied.snapshot != judge.pin.snapshot and _names_its_snapshot(judge):

@@ -10,7 +10,7 @@ from evalcluster.judges import models
 from evalcluster.judges.estimate import expected_usage, with_estimates
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.prices import BATCH_SHARE, Usage
-from evalcluster.pool import Pool
+from evalcluster.pool import IDS, Pool
 from evalcluster.results import Estimate, Plan, PoolCounts, SystemDelta, combined
 from evalcluster.store.store import area
 from evalcluster.workflows.gradebook import TRIES, Gradebook, to_buy
@@ -24,39 +24,45 @@ def estimate(
     """`is_ceiling` says that only some of the pairs are likely to be bought."""
     if book.is_labels:
         return _estimate(book, pl.DataFrame({"calls": [0], "input_tokens": [0]}).clear())
-    return _estimate(book, _sized(book, pairs).filter(to_buy(retry_failed)), is_ceiling)
+    delta = book.standing(pairs).lazy().filter(to_buy(retry_failed)).select(_needed(pairs))
+    return _estimate(book, _sized(book, delta.collect()), is_ceiling)
+
+
+def _needed(pairs: pl.DataFrame) -> list[str]:
+    return [name for name in pairs.columns if name not in IDS]
 
 
 def dollars_for(book: Gradebook, pairs: pl.DataFrame) -> float | None:
     """Whether or not they are judged already."""
     if book.is_labels:
         return 0.0
-    texts = book.study.texts
-    return _dollars(book.judge, with_estimates(pairs, texts.queries, texts.documents, book.judge))
+    return _dollars(book.judge, _sized(book, pairs))
 
 
 def plan(book: Gradebook, retry_failed: bool = False) -> Plan:
     if book.is_labels:
         return _for_labels(book)
     pool, snapshot = book.study.texts.pool, book.study.records.snapshot()
-    pairs = _sized(book, pool.pairs)
-    delta = _estimate(book, pairs.filter(to_buy(retry_failed)))
-    each_retrieval = pairs.select("calls", "input_tokens")[pool.ranks["pair"]]
+    pairs = _sized(book, book.standing(book.study.texts.sized_pairs))
+    delta, sizes = (
+        _estimate(book, pairs.filter(to_buy(retry_failed))),
+        pairs["calls", "input_tokens"],
+    )
+    retrievals = pl.Series(np.bincount(pool.ranks["pair"].to_numpy(), minlength=pairs.height))
     given_up = (pl.col("runs") >= TRIES) & (not retry_failed)
     return combined(
         Plan,
         delta,
         **book.coverage(pairs, given_up, job=""),
         **_shape(book, pool, pairs, snapshot["pool"]["systems"] if snapshot else []),
-        pool_usd=_dollars(book.judge, pairs.filter(~pl.col("repeat"))),
-        apart_usd=_dollars(book.judge, each_retrieval),
+        pool_usd=_dollars(book.judge, sizes.filter(~pairs["repeat"])),
+        apart_usd=_dollars(book.judge, sizes * retrievals),
         notes=pool.notes + delta.notes,
     )
 
 
 def _sized(book: Gradebook, pairs: pl.DataFrame) -> pl.DataFrame:
-    texts = book.study.texts
-    return with_estimates(book.standing(pairs), texts.queries, texts.documents, book.judge)
+    return with_estimates(book.study.texts.sized(pairs), book.judge)
 
 
 def _dollars(judge: Judge, pairs: pl.DataFrame, mode: str | None = None) -> float | None:
@@ -103,12 +109,12 @@ def _for_labels(book: Gradebook) -> Plan:
 
 def _shape(book: Gradebook, pool: Pool, standing: pl.DataFrame, known: list[str]) -> dict[str, Any]:
     system, pair = pool.ranks["system"].to_numpy(), pool.ranks["pair"].to_numpy()
-    ungraded = standing["grade"].is_null().to_numpy()
-    alone = ungraded & (np.bincount(pair) == 1)
+    lacking = np.flatnonzero(standing["grade"].is_null().to_numpy().take(pair))
+    alone = lacking[np.bincount(pair[lacking])[pair[lacking]] == 1]
     counts = zip(
         *(
             np.bincount(chosen, minlength=len(pool.systems)).tolist()
-            for chosen in (system, system[ungraded[pair]], system[alone[pair]])
+            for chosen in (system, system[lacking], system[alone])
         ),
         strict=True,
     )

@@ -1,19 +1,21 @@
 """Metrics from plain files, as trec_eval -c gives them."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import numpy as np
 
 from evalcluster.errors import SetupError
 from evalcluster.inputs.columns import LABELS, RUNS, Shape
 from evalcluster.inputs.files import find, locate, shown
 from evalcluster.inputs.held import hold
-from evalcluster.inputs.labels import read_labels, respelled
-from evalcluster.inputs.runs import name_files, read_systems
-from evalcluster.pool import IDS, build_pool
+from evalcluster.inputs.labels import id_keys, read_labels, respelled
+from evalcluster.inputs.runs import name_files, read_systems, stretches
+from evalcluster.matching import Lookup
+from evalcluster.pool import build_pool
 from evalcluster.results import Leaderboard
 from evalcluster.stats.metrics import parse_metric
 from evalcluster.workflows.leaderboard import define, leaderboard
@@ -36,9 +38,10 @@ def score(
     cutoffs = {metric.cutoff for metric in metrics if metric.cutoff}
     depth = max(cutoffs) if all(metric.cutoff for metric in metrics) else None
     source = _source("labels", qrels, LABELS)
-    labels = read_labels(source).drop("line")
-    queries = labels["query_id"].unique(maintain_order=True).to_list()
-    systems = read_systems(files, lambda _: depth)
+    with ThreadPoolExecutor(1) as thread:
+        reading = thread.submit(read_labels, source)
+        systems, labels = read_systems(files, lambda _: depth), reading.result()
+    queries = stretches(labels["query_id"])[0].unique(maintain_order=True).to_list()
     for run in systems.values():
         if run.documents is not None:
             raise SetupError(
@@ -48,10 +51,11 @@ def score(
     labels = respelled(labels, pool.pairs["doc_id"])
 
     # Labels that no system retrieved still count towards recall and the ideal ranking.
-    retrieved = pool.pairs.join(labels, on=IDS, how="left", maintain_order="left")
-    others = labels.filter(pl.col("grade") >= 0).join(pool.pairs, on=IDS, how="anti")
-    pairs = pl.concat([retrieved, others])
-    rankings, grades = pool.rankings(pairs), pairs["grade"].to_numpy()
+    rows, graded = Lookup(id_keys(labels)).find(id_keys(pool.pairs)), labels["grade"].to_numpy()
+    others = graded >= 0
+    others[rows[rows >= 0]] = False
+    grades = np.concatenate([np.where(rows >= 0, graded[rows], np.nan), graded[others]])
+    rankings = pool.rankings(labels["query_id"].filter(others))
     bounds = {metric: metric.bounds(rankings, grades, 1, None) for metric in metrics}
     return leaderboard(pool, bounds, define(metrics, 1, pooled=False), seed, per_query=per_query)
 

@@ -188,7 +188,8 @@ class _SavedRun:
                 found.select("n", pl.col("hash").alias(f"{field}_hash")), "n", "left"
             )
         if (kept := pl.concat(texts)).height:
-            self._study.store.keep_texts(kept)
+            store = self._study.store
+            store.add_texts(kept.filter(~pl.col("hash").is_in(store.text_hashes().implode())))
         self._study.records.keep_run(
             [*self._key, *self._fields], items.drop("title", *self._fields)
         )

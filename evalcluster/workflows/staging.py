@@ -25,7 +25,8 @@ from evalcluster.pool import IDS, TEXTS, Pool
 from evalcluster.store.upkeep import forgotten_hashes
 from evalcluster.study import FILE_NAME
 from evalcluster.workflows.gradebook import Gradebook
-from evalcluster.workflows.workspace import Texts, Workspace
+from evalcluster.workflows.texts import Texts
+from evalcluster.workflows.workspace import Workspace
 
 _ORDERS, _ABOUT = "orders.json", "about.json"
 _TABLES = ("pairs", "ranks")

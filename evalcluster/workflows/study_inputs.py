@@ -171,14 +171,15 @@ class StudyInputs:
             for made, run in fuse(chosen, system.hybrids(name), normalise, system.k):
                 runs[made] = run.down_to(None if made in parts else self._settings.pool_depth)
 
-    def documents(self, wanted: set[str]) -> pl.DataFrame:
-        found = [pl.DataFrame(schema=TEXTS)]
-        if logged := [key for key in wanted if key.startswith(logs.PREFIX)]:
-            found.append(self._logs[1].filter(pl.col("id").is_in(logged)))
-            wanted = wanted.difference(found[-1]["id"])
-        if wanted and self.corpus:
-            found.append(corpus.read_documents(self._corpus, wanted))
-        return pl.concat(found)
+    def documents(self, wanted: pl.Series, keep: corpus.Keep = corpus.whole_rows) -> pl.DataFrame:
+        logged = pl.DataFrame(schema=TEXTS)
+        if wanted.str.starts_with(logs.PREFIX).any():
+            logged = self._logs[1].filter(pl.col("id").is_in(wanted.implode()))
+            wanted = wanted.filter(~wanted.is_in(logged["id"].implode()))
+        found = [keep(logged)]
+        if len(wanted) and self.corpus:
+            found.append(corpus.read_documents(self._corpus, wanted, keep))
+        return pl.concat(found, rechunk=False)
 
     @cached_property
     def _corpus(self) -> list[str]:

@@ -16,7 +16,7 @@ from evalcluster.stats.metrics import Metric
 from evalcluster.workflows.gradebook import Gradebook
 from evalcluster.workflows.leaderboard import Bounds
 from evalcluster.workflows.scores import is_exact, minus, resampled, rows, score_of
-from evalcluster.workflows.workspace import Texts
+from evalcluster.workflows.texts import Texts
 
 
 def versus(

@@ -1,7 +1,7 @@
 """A study as one command sees it: its settings, inputs, judges and store, each read once."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,32 +9,20 @@ from typing import Any
 import polars as pl
 
 from evalcluster.errors import SetupError, counted, examples, suggest
-from evalcluster.folders import is_s3
+from evalcluster.folders import Entry, is_s3
 from evalcluster.inputs import logs
 from evalcluster.inputs.files import MissingFileError, beside, locate, shown
 from evalcluster.inputs.labels import read_labels, respelled
 from evalcluster.judges.judge import Judge, Pin, make_judge
+from evalcluster.matching import Lookup, keys_of, numbered, repeats
 from evalcluster.pool import Pool, build_pool
+from evalcluster.store.parts import PartReader
 from evalcluster.store.store import Store
 from evalcluster.store.studies import StudyRecords
 from evalcluster.study.systems import DERIVED
 from evalcluster.workflows.additions import Additions
 from evalcluster.workflows.study_inputs import StudyInputs
-
-
-@dataclass(frozen=True)
-class Texts:
-    """A pool with its hashes, and the text (hash, title, text) behind each."""
-
-    pool: Pool
-    queries: pl.DataFrame
-    documents: pl.DataFrame
-
-    def beside(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Adds each pair's query, title and text."""
-        queries = self.queries.select(query_hash="hash", query="text")
-        documents = self.documents.rename({"hash": "doc_hash"})
-        return pairs.join(queries, on="query_hash").join(documents, on="doc_hash")
+from evalcluster.workflows.texts import Spool, Texts
 
 
 class Workspace:
@@ -105,33 +93,36 @@ class Workspace:
 
     @cached_property
     def texts(self) -> Texts:
-        pool, queries = self.pool, self.queries
-        wanted = set(pool.pairs["doc_id"].unique())
+        pool, queries, spool = self.pool, self.queries, Spool()
         if queries is None:
             raise self._error('needs queries = "FILE": a model judges text, not ids.')
-        documents = self.documents(wanted)
-        if documents.height < len(wanted):
+        keys = keys_of(pool.pairs["doc_id"])
+        first, document = numbered(keys)
+        wanted = pool.pairs["doc_id"].gather(first)
+        documents = self.inputs.documents(wanted, spool.put)
+        rows = Lookup(keys_of(documents["id"])).find(keys[first])
+        if absent := sorted(wanted.filter(rows < 0)):
             if not self.settings.corpus:
                 raise self._error('needs corpus = "FILE": a model judges text, not ids.')
             corpus = (shown(self.locate(path)) for path in self.inputs.corpus)
-            absent = sorted(wanted.difference(documents["id"]))
             raise SetupError(
                 f"{counted(len(absent), 'pooled document is', 'pooled documents are')} not in "
                 f"{examples(corpus)} ({examples(absent)}). "
                 f"Was {examples(pool.systems_with(absent))} made from another corpus?"
             )
-        if not documents.select(pl.any_horizontal(pl.col("title", "text") != "").any()).item():
+        if not documents["bytes"].max():
             raise self._error("has only empty documents. Check the column that holds their text.")
-        pairs = pool.pairs
-        for side, texts in (("query", queries), ("doc", documents)):
-            hashes = texts.select(**{f"{side}_id": "id", f"{side}_hash": "hash"})
-            pairs = pairs.join(hashes, on=f"{side}_id", maintain_order="left")
-        distinct = (texts.drop("id").unique("hash") for texts in (queries, documents))
-        return Texts(replace(pool, pairs=pairs), *distinct)
+        asked = Lookup(keys_of(queries["id"])).find(keys_of(pool.pairs["query_id"]))
+        pairs = pool.pairs.with_columns(
+            query_hash=queries["hash"].gather(asked),
+            doc_hash=documents["hash"].rechunk().gather(rows[document]),
+        )
+        distinct = (t.drop("id").filter(~repeats(keys_of(t["hash"]))) for t in (queries, documents))
+        return Texts(replace(pool, pairs=pairs), next(distinct), next(distinct).rechunk(), spool)
 
     def documents(self, wanted: set[str]) -> pl.DataFrame:
         """Those of the wanted documents that the study has: id, hash, title and text."""
-        return self.inputs.documents(wanted)
+        return self.inputs.documents(pl.Series(list(wanted), dtype=pl.String))
 
     def labels(self, location: str) -> pl.DataFrame:
         """Columns line, query_id, doc_id and grade."""
@@ -177,7 +168,8 @@ class Workspace:
         settings = self.settings.model_dump(mode="json", exclude_unset=True, exclude={"drift"})
         self.records.keep_snapshot(described, settings, tables)
         # After the snapshot, which is how `store forget` finds a text by its id.
-        self.store.keep_texts(pl.concat([self.texts.queries, self.texts.documents]))
+        for texts in self.texts.absent_from(self.store.text_hashes()):
+            self.store.add_texts(texts)
 
     def hashed_pool(self) -> Pool:
         """From the files; or, where they are unchanged or absent, from the snapshot of them."""
@@ -222,20 +214,33 @@ class Workspace:
 
     def read_from_store(self, pool: Pool, pairs: pl.DataFrame) -> None:
         """From now on, `texts` are the store's for these pairs, and no input file is needed."""
-        hashes = {*pairs["query_hash"], *pairs["doc_hash"]}
-        stored = self.stored_texts(hashes)
-        if stored.height < len(hashes):
+        queries, documents, spool = (
+            pairs["query_hash"].unique(),
+            pairs["doc_hash"].unique(),
+            Spool(),
+        )
+        asked = pl.col("hash").is_in(queries.implode())
+        found = []
+
+        def put(texts: pl.DataFrame) -> pl.DataFrame:
+            texts = texts.drop_nulls()  # forgotten
+            found.append(texts.filter(asked))
+            return spool.put(texts)
+
+        wanted = pl.concat([queries, documents]).unique()
+        stored = self._text_reader().new_rows(("hash", wanted), each=put).unique("hash")
+        if stored.height < len(wanted):
             raise SetupError("The store lacks some of the study's texts. `run` puts them back.")
-        sides = (pairs[side].implode() for side in ("query_hash", "doc_hash"))
-        self.texts = Texts(pool, *(stored.filter(pl.col("hash").is_in(side)) for side in sides))
+        self.texts = Texts(pool, pl.concat(found).unique("hash"), stored, spool)
         self._is_remembered = True
 
     def stored_texts(self, hashes: set[str]) -> pl.DataFrame:
         """Columns hash, title and text of those that the store has."""
-        if not hashes:
-            return pl.DataFrame(schema=dict.fromkeys(("hash", "title", "text"), pl.String))
-        reader = self.store.reader("texts", None, ["hash", "title", "text"])
-        return reader.new_rows(("hash", list(hashes))).drop_nulls().unique("hash")
+        wanted, listed = pl.Series(list(hashes), dtype=pl.String), None if hashes else list[Entry]()
+        return self._text_reader().new_rows(("hash", wanted), listed).drop_nulls().unique("hash")
+
+    def _text_reader(self) -> PartReader:
+        return self.store.reader("texts", None, ["hash", "title", "text"])
 
     def _is_described_by(self, saved: dict[str, Any]) -> bool:
         """Whether the study names the same inputs, and those still present are unchanged."""
