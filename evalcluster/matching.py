@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Keys = NDArray[np.uint64]
 Rows = NDArray[np.integer]
+Flags = NDArray[np.bool_]
 
 
 def keys_of(*columns: pl.Series, seed: int = 0) -> Keys:
@@ -51,7 +52,7 @@ def are_distinct(keys: Keys) -> bool:
     return not (rising[1:] == rising[:-1]).any()
 
 
-def repeats(keys: Keys) -> NDArray[np.bool_]:
+def repeats(keys: Keys) -> Flags:
     """The rows whose key came before."""
     is_repeat = np.zeros(len(keys), bool)
     if not are_distinct(keys):

@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,8 @@ import polars as pl
 from evalcluster.errors import SetupError, counted, examples
 from evalcluster.inputs.files import shown
 from evalcluster.inputs.runs import Run, stretches
-from evalcluster.matching import Rows, keys_of, numbered
+from evalcluster.inputs.union import Top, distinct_pairs, order_by_id
+from evalcluster.matching import keys_of
 from evalcluster.stats.rankings import Rankings
 
 IDS = ["query_id", "doc_id"]
@@ -82,17 +82,21 @@ def build_pool(
     source: str,
     depth: int | None,
     cutoffs: Collection[int],
+    by_id: bool = True,
 ) -> Pool:
-    """Pools named runs on `queries` (read from `source`), or on all that they have."""
+    """Pools named runs on `queries` (read from `source`), or on all that they have.
+
+    Scores do not depend on the order of a query's pairs, and without `by_id` they have none.
+    """
     systems = sorted(runs)
     listed = {name: stretches(runs[name].results["query_id"]) for name in systems}
     given = pl.concat(ids for ids, _ in listed.values()).unique() if queries is None else queries
     asked = pl.Series("query_id", given, pl.String).unique().sort()
-    places = pl.Enum(asked)
+    known = pl.Enum(asked)
 
-    def top(system: str) -> tuple[_Top, list[tuple[str, str]]]:
+    def top(system: str) -> tuple[Top, list[tuple[str, str]]]:
         run, (ids, sizes) = runs[system].results, listed[system]
-        query, remarks = ids.cast(places, strict=False).to_physical(), list(runs[system].remarks)
+        query, remarks = ids.cast(known, strict=False).to_physical(), list(runs[system].remarks)
         if len(others := ids.filter(query.is_null())) == len(ids):
             raise SetupError(
                 f"{shown(runs[system].source)} shares no query with {shown(source)}: the run has "
@@ -111,42 +115,23 @@ def build_pool(
             remarks.append((_UNANSWERED, _some(asked.filter(~asked.is_in(ids.implode())))))
         rows = np.flatnonzero((own >= 0) & (rank <= (depth or np.inf)))
         rows = rows[np.argsort(own[rows], kind="stable")]
-        return _Top(own[rows], rank[rows], run["doc_id"].gather(rows)), remarks
+        doc_id, rows = run["doc_id"], rows.astype(np.uint32)
+        return Top(own[rows], rank[rows], keys_of(doc_id)[rows], rows, doc_id), remarks
 
     with ThreadPoolExecutor(4) as threads:
         tops, remarks = zip(*threads.map(top, systems), strict=True)
-    pairs, pair = _distinct(asked, tops)
+    query, doc_id, pair = distinct_pairs(tops, len(asked))
+    pairs = pl.DataFrame([asked.gather(query), doc_id])
+    if by_id:
+        order = order_by_id(query, doc_id)
+        places = np.empty(len(order), np.uint32)
+        places[order] = np.arange(len(order))
+        pairs, pair = pairs[order], places[pair]
     system = np.repeat(np.arange(len(tops), dtype=np.uint32), [len(top.rank) for top in tops])
     rank = np.concatenate([top.rank for top in tops])
     ranks = pl.DataFrame({"system": system, "rank": rank, "pair": pair.view(np.uint32)})
     notes = _notes(systems, remarks)
     return Pool(systems, asked.to_list(), pairs, ranks, notes)
-
-
-class _Top(NamedTuple):
-    """One system's pooled results, by query and then rank."""
-
-    query: Rows
-    rank: Rows
-    doc_id: pl.Series
-
-
-def _distinct(queries: pl.Series, tops: Sequence[_Top]) -> tuple[pl.DataFrame, Rows]:
-    """The pairs, sorted by id; and each result's place among them."""
-    ids = pl.concat((top.doc_id for top in tops), rechunk=False)
-    first, doc = numbered(keys_of(ids))
-    names = ids.gather(first)
-    by_name = names.arg_sort().to_numpy()
-    places = np.empty(len(names), np.uint32)
-    places[by_name] = np.arange(len(names))
-    # Both numbers go into one key, at its top, where sorting looks first.
-    keys = np.concatenate([top.query for top in tops]).astype(np.uint64)
-    keys <<= np.uint64(len(names).bit_length())
-    keys |= places[doc]
-    keys <<= np.uint64(64 - len(names).bit_length() - len(queries).bit_length())
-    first, pair = numbered(keys)
-    query = keys[first] >> np.uint64(64 - len(queries).bit_length())
-    return pl.DataFrame([queries.gather(query), names.gather(doc[first])]), pair
 
 
 _OTHERS = "Queries that are not in {} are left out"

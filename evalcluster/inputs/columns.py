@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from string import digits
 
 from evalcluster.errors import SetupError, examples
 from evalcluster.inputs.sources import hints, setting
@@ -104,6 +105,12 @@ RESULT = Shape(  # one item of a list
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     return re.sub(r'[\s_".-]', "", name).lower()
+
+
+def may_name(names: Iterable[str], shape: Shape) -> bool:
+    """A quick first look: whether any is a role's name, perhaps with a number after it."""
+    stems = {plain(name).rstrip(digits) for name in names}
+    return any(name.rstrip(digits) in stems for known in shape.roles.values() for name in known)
 
 
 def position(names: Iterable[str], known: Sequence[str]) -> int | None:

@@ -54,6 +54,8 @@ def find_header(head: Head, location: str, shape: Shape) -> Header | None:
     for number, line in head:
         for mark in "\t" if "\t" in line else ",;":
             names = _cells(line, mark)[:_MAX_COLUMNS]
+            if not (hints(location) or columns.may_name(names, shape)):
+                continue
             padded = len(names) > 1 and line.count(mark + " ") >= len(names) - 1
             header = Header(names, mark if len(names) > 1 else separator, number, padded)
             places = columns.place(names, shape, location)

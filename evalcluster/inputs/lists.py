@@ -15,6 +15,7 @@ from evalcluster.inputs.records import RESULTS, results
 from evalcluster.inputs.sources import at, hints, shown
 
 _STRING = r"""(?:'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")"""
+_SAMPLE = 2_000
 _OPENS = r"""^\s*\[\s*(?:["'{(\[]|[\d\s,]*\]\s*$)"""
 
 
@@ -62,7 +63,8 @@ def _lists(rows: pl.DataFrame, role: str, location: str) -> pl.Series:
     if between := hints(location).get("between"):
         parts = pl.element().str.strip_chars()
         return cells.str.split(between).list.eval(parts.filter(parts != ""))
-    written = cells.filter(cells != "")
+    written = cells.gather_every(1 + len(cells) // _SAMPLE)
+    written = written.filter(written != "")
     if 2 * written.str.contains(_OPENS).sum() <= len(written):
         return cells
     cells = cells.replace("", None)

@@ -18,7 +18,7 @@ from evalcluster.inputs.ordering import with_keys
 from evalcluster.inputs.queries import identified
 from evalcluster.inputs.sources import PACKINGS, hints, setting, shown
 from evalcluster.inputs.tables import read_whole
-from evalcluster.matching import Rows
+from evalcluster.matching import Flags, Rows
 
 _ENDINGS = re.compile(
     rf"(?i)(\.(run|trec|txt|tsv|csv|res|jsonl?|ndjson|parquet|{'|'.join(PACKINGS)}))+$"
@@ -49,29 +49,39 @@ class Run:
 def ranked(source: str, rows: pl.DataFrame, key: str = "score") -> Run:
     """By `key`, descending, then by document id, descending."""
     order = pl.DataFrame([rows["query_id"], rows["doc_id"], rows["score"], rows[key].alias("key")])
-    results = _as_listed(order)
-    if results is None:  # most files need no sorting, which is most of the work
-        order = order.sort("query_id", "key", "doc_id", descending=[False, True, True])
-        results = _as_listed(first_of_each_pair(order))
-        assert results is not None
-    repeats = rows.height - results.height
-    return Run(source, results, [(_REPEATS, f"{repeats:,}")] if repeats else [])
-
-
-def _as_listed(order: pl.DataFrame) -> pl.DataFrame | None:
-    """Ranked, if each query's results lie together, in order, and without repeats."""
     queries, sizes = stretches(order["query_id"])
-    rank = np.arange(1, order.height + 1) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    key, doc = order["key"].to_numpy(), order["doc_id"]
-    before = np.roll(key, 1)
-    tied = (rank > 1) & (key == before)
-    ties = np.flatnonzero(tied)
-    is_ranked = not ((rank > 1) & (key > before)).any() and not (doc[ties] >= doc[ties - 1]).any()
-    if not (is_ranked and queries.n_unique() == len(queries)):
-        return None
-    columns = [pl.Series("rank", rank.astype(np.uint32)), pl.Series("tied", tied)]
-    results = order.drop("key").hstack(columns)
-    return results if first_of_each_pair(results) is results else None
+    rank, keys = _places(sizes), order["key"].to_numpy()
+    # Most files need no sorting, which would be most of the work.
+    if queries.n_unique() < len(queries) or ((rank[1:] > 1) & (keys[1:] > keys[:-1])).any():
+        order = order.sort("query_id", "key", descending=[False, True])
+        rank = _places(stretches(order["query_id"])[1])
+    results = first_of_each_pair(_ties_by_id(order, _tied(order, rank)))
+    if repeats := rows.height - results.height:
+        rank = _places(stretches(results["query_id"])[1])
+    columns = [pl.Series("rank", rank), pl.Series("tied", _tied(results, rank))]
+    remarks = [(_REPEATS, f"{repeats:,}")] if repeats else []
+    return Run(source, results.drop("key").hstack(columns), remarks)
+
+
+def _places(sizes: Rows) -> Rows:
+    starts = np.repeat((np.cumsum(sizes) - sizes).astype(np.uint32), sizes)
+    return np.arange(1, len(starts) + 1, dtype=np.uint32) - starts
+
+
+def _tied(order: pl.DataFrame, rank: Rows) -> Flags:
+    """With the result before."""
+    keys = order["key"].to_numpy()
+    tied: Flags = (rank > 1) & (keys == np.roll(keys, 1))
+    return tied
+
+
+def _ties_by_id(order: pl.DataFrame, tied: Flags) -> pl.DataFrame:
+    rows = np.flatnonzero(tied | np.roll(tied, -1))
+    if not len(rows):
+        return order
+    ties = order[rows].with_columns(tie=np.cumsum(~tied[rows]))
+    ties = ties.sort("tie", "doc_id", descending=[False, True])
+    return order.with_columns(order[name].scatter(rows, ties[name]) for name in ("doc_id", "score"))
 
 
 def stretches(ids: pl.Series) -> tuple[pl.Series, Rows]:

@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from evalcluster.errors import SetupError
 from evalcluster.inputs import columns
 from evalcluster.inputs.files import Blocks, at
+
+_SPACE = ord(" ")
 
 
 @dataclass(frozen=True)
@@ -44,11 +47,12 @@ def read(location: str, blocks: Blocks, layout: Layout) -> Iterator[pl.DataFrame
 
 def _fields(location: str, blocks: Blocks, layout: Layout) -> Iterator[pl.DataFrame]:
     for first, block in blocks:
-        block = block.replace("\t", " ")
-        if block.startswith(" ") or pl.Series([block]).str.contains_any(["  ", "\n "]).item():
-            block = re.sub(r"(?m)^ ", "", re.sub(" {2,}", " ", block))
+        data = block.replace("\t", " ").encode()
+        codes = np.frombuffer(data, np.uint8)
+        if data.startswith(b" ") or ((codes[1:] == _SPACE) & (codes[:-1] <= _SPACE)).any():
+            data = re.sub(rb"(?m)^ ", b"", re.sub(b" {2,}", b" ", data))
         frame = pl.read_csv(
-            block.encode(),
+            data,
             has_header=False,
             separator=" ",
             quote_char=None,

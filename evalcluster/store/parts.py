@@ -86,6 +86,7 @@ class PartReader:
     def __init__(self, folder: Folder, area: str, schema: pa.Schema, columns: Sequence[str]):
         self._folder, self._area = folder, area
         self._schema = pa.schema([schema.field(name) for name in columns])
+        self._nothing = pa.Table.from_batches([], self._schema)  # empty_table() imports pandas
         self._seen: set[str] = set()
         self._listed_at = 0.0
         self.present: set[str] = set()  # the parts that were read, less those known to be gone
@@ -112,7 +113,7 @@ class PartReader:
         wanted = where and Lookup(keys_of(where[1]))
 
         def kept(tables: Iterable[pa.Table]) -> pl.DataFrame:
-            rows = pl.DataFrame(pa.concat_tables([self._schema.empty_table(), *tables]))
+            rows = pl.DataFrame(pa.concat_tables([self._nothing, *tables]))
             if where and wanted:
                 rows = rows.filter(wanted.find(keys_of(rows[where[0]])) >= 0)
             return each(rows)
@@ -132,7 +133,7 @@ class PartReader:
             table = read_part(self._folder, entry, self._schema.names)
             return table if table.schema == self._schema else table.cast(self._schema)
         except FileNotFoundError:  # compacted since the listing
-            return self._schema.empty_table()
+            return self._nothing
         except pa.ArrowException as error:
             raise DamagedError(self._folder, entry.key, str(error)[:120]) from None
 

@@ -47,7 +47,7 @@ def score(
             raise SetupError(
                 f"{shown(run.source)} has texts, and `score` needs ids. {_USE_A_STUDY}"
             )
-    pool = build_pool(systems, queries, source, depth, cutoffs)
+    pool = build_pool(systems, queries, source, depth, cutoffs, by_id=False)
     labels = respelled(labels, pool.pairs["doc_id"])
 
     # Labels that no system retrieved still count towards recall and the ideal ranking.

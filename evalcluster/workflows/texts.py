@@ -1,5 +1,6 @@
 """A pool's texts. Documents are put aside as they are read, since a pool can have gigabytes."""
 
+import os
 import threading
 import weakref
 from collections.abc import Iterator
@@ -7,13 +8,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from tempfile import SpooledTemporaryFile
 
+import numpy as np
 import polars as pl
 
 from evalcluster.judges.estimate import SIZES, tokens
 from evalcluster.matching import Lookup, gathered, keys_of
 from evalcluster.pool import Pool
 
-_IN_MEMORY_BYTES = 128 << 20
+_FIELDS = ("title", "text")
+_PLACES = [f"{name}_{part}" for name in _FIELDS for part in ("at", "bytes")]
+_OLDEST = pl.CompatLevel.oldest()  # of Arrow's layouts: the one with all bytes in one buffer
+_IN_MEMORY_BYTES = 32 << 20
 _AT_ONCE = 50_000
 
 
@@ -22,33 +27,36 @@ class Spool:
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
-        self._size, self._lock = 0, threading.Lock()
+        self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
 
     def put(self, documents: pl.DataFrame) -> pl.DataFrame:
         """Swaps their title and text for where those lie, and for their sizes."""
-        title, text = pl.col("title"), pl.col("text")
-        (data,) = documents.select((title + text).str.join().cast(pl.Binary)).row(0)
-        with self._lock:
-            start, self._size = self._size, self._size + len(data)
-            self._file.seek(start)
-            self._file.write(data)
-        size = title.str.len_bytes() + text.str.len_bytes()
-        return documents.with_columns(
-            start=start + size.cast(pl.Int64).cum_sum() - size,
-            title_bytes=title.str.len_bytes(),
-            bytes=size,
-            **SIZES,
-        ).drop("title", "text")
+        places = {}
+        for name in _FIELDS:
+            _, ends, data = documents[name].cast(pl.Binary).to_arrow(compat_level=_OLDEST).buffers()
+            offsets = np.frombuffer(ends, np.int64)[: documents.height + 1]
+            with self._lock:
+                start = self._file.seek(0, os.SEEK_END)
+                self._file.write(data or b"")
+            places[f"{name}_at"] = pl.Series(start + offsets[:-1])
+            places[f"{name}_bytes"] = pl.Series(np.diff(offsets).astype(np.uint32))
+        return documents.with_columns(**places, **SIZES).drop(_FIELDS)
 
     def get(self, documents: pl.DataFrame) -> pl.DataFrame:
-        texts = []
+        def read(start: int, size: int) -> str:
+            self._file.seek(start)
+            return self._file.read(size).decode()
+
         with self._lock:
-            for start, title, size in documents["start", "title_bytes", "bytes"].iter_rows():
-                self._file.seek(start)
-                data = self._file.read(size)
-                texts.append((data[:title].decode(), data[title:].decode()))
-        return pl.DataFrame(texts, {"title": pl.String, "text": pl.String}, orient="row")
+            columns = {
+                name: [
+                    read(*at) if at[1] else ""
+                    for at in documents[f"{name}_at", f"{name}_bytes"].rows()
+                ]
+                for name in _FIELDS
+            }
+        return pl.DataFrame(columns, dict.fromkeys(_FIELDS, pl.String))
 
 
 @dataclass(frozen=True)
@@ -82,11 +90,10 @@ class Texts:
 
     def beside(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Adds each pair's query, title and text, and drops those that have none."""
-        places = ("start", "title_bytes", "bytes")
-        rows = self._of(pairs, pl.col("text").alias("query"), *places).drop_nulls(
-            ["query", "start"]
+        rows = self._of(pairs, pl.col("text").alias("query"), *_PLACES).drop_nulls(
+            ["query", "text_at"]
         )
-        return rows.drop(places).with_columns(self.spool.get(rows))
+        return rows.drop(_PLACES).with_columns(self.spool.get(rows))
 
     def absent_from(self, hashes: pl.Series) -> Iterator[pl.DataFrame]:
         """The other texts, some at a time: hash, title and text."""

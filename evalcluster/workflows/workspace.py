@@ -110,7 +110,7 @@ class Workspace:
                 f"{examples(corpus)} ({examples(absent)}). "
                 f"Was {examples(pool.systems_with(absent))} made from another corpus?"
             )
-        if not documents["bytes"].max():
+        if not (documents["title_bytes"].max() or documents["text_bytes"].max()):
             raise self._error("has only empty documents. Check the column that holds their text.")
         asked = Lookup(keys_of(queries["id"])).find(keys_of(pool.pairs["query_id"]))
         pairs = pool.pairs.with_columns(
