@@ -35,8 +35,9 @@ install: .venv/installed .venv/model
 
 # The tools that benchmarks/ compares with, each in an environment of its own.
 peers:
-	$(PYTHON) -m venv .peers/lm-deluge && .peers/lm-deluge/bin/pip install --quiet lm-deluge==0.0.168
+	$(PYTHON) -m venv .peers/lm-deluge && .peers/lm-deluge/bin/pip install --quiet lm-deluge==0.0.168 pytrec-eval-terrier
 	$(PYTHON) -m venv .peers/curator && .peers/curator/bin/pip install --quiet bespokelabs-curator==0.1.31
+	$(PYTHON) -m venv .peers/ranx && .peers/ranx/bin/pip install --quiet ranx==0.3.21
 
 clean:
 	rm -rf .venv .tools .peers dist

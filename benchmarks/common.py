@@ -5,9 +5,9 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from evalcluster.judges.rubrics import BUILT_IN, user_prompt
 from evalcluster.report.terminal import Terminal
@@ -15,8 +15,9 @@ from tests.servers import QUIET, S3Server
 from tests.simulator import KEY
 from tests.studies import MODELS, Folder, finish
 
-os.environ |= QUIET | {"JUDGE_KEY": KEY}
+os.environ |= QUIET | {"JUDGE_KEY": KEY, "MINIO_PROMETHEUS_AUTH_TYPE": "public"}
 
+OURS = [sys.executable, "-m", "evalcluster"]
 PEERS = Path(os.environ.get("EVALCLUSTER_PEERS", ".peers")).absolute()
 table = Terminal(sys.stdout).table
 
@@ -46,11 +47,38 @@ def run(folder, *options):
     return output.json
 
 
-def timed(command, **options):
-    began = time.perf_counter()
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stderr[-2000:]
-    return time.perf_counter() - began, done.stdout
+class Measured(NamedTuple):
+    seconds: float
+    processor: float  # seconds, over all threads and children
+    gigabytes: float  # the most that it held
+    printed: str
+
+
+# A process inherits its parent's peak memory, so a small one stands between.
+_WRAPPER = """
+import os, sys, time
+began = time.perf_counter()
+_, status, used = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+figures = time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss / 976_562
+print("", os.waitstatus_to_exitcode(status), *figures, sep="\\n", file=sys.stderr)
+"""
+
+
+def measured(command, statuses=(0,), **options):
+    words = [sys.executable, "-S", "-c", _WRAPPER, *map(str, command)]
+    done = subprocess.run(words, capture_output=True, text=True, **options)
+    status, *figures = map(float, done.stderr.splitlines()[-4:])
+    assert status in statuses, done.stderr[-2000:] + done.stdout[-1000:]
+    return Measured(*figures, done.stdout)
+
+
+def best_of(times, command, **options):
+    return min(measured(command, **options) for _ in range(times))
+
+
+def parts_asked(parts, names):
+    """Those named, or all."""
+    return [{part.__name__: part for part in parts}[name] for name in names] or parts
 
 
 def peer_environment():
@@ -61,7 +89,7 @@ def peer_environment():
 
 
 def run_peer(name, folder, simulator, **limits):
-    """Has a peer send the very requests that evalcluster would. Returns the seconds it took."""
+    """Has a peer send the very requests that evalcluster would."""
     rubric = BUILT_IN["three-level"]
     work = {
         "url": simulator.url("openai"),
@@ -72,7 +100,11 @@ def run_peer(name, folder, simulator, **limits):
         "limits": limits,
     }
     with scratch() as home:
-        (home / "work.json").write_text(json.dumps(work))
-        environment = peer_environment() | {"HOME": str(home), "OPENAI_API_KEY": KEY}
-        script = Path(__file__).parent / "peers" / f"with_{name.replace('-', '_')}.py"
-        return timed([PEERS / name / "bin/python", script], cwd=home, env=environment)[0]
+        return peer(name, f"with_{name.replace('-', '_')}", work, home)
+
+
+def peer(name, script, work, home):
+    (home / "work.json").write_text(json.dumps(work))
+    environment = peer_environment() | {"HOME": str(home), "OPENAI_API_KEY": KEY}
+    command = [PEERS / name / "bin/python", Path(__file__).parent / f"peers/{script}.py"]
+    return measured(command, cwd=home, env=environment)

@@ -6,7 +6,7 @@ import sys
 import tomli_w
 from scipy.stats import kendalltau, spearmanr
 
-from benchmarks.common import s3_server, scratch, timed
+from benchmarks.common import measured, s3_server, scratch
 from evalcluster import score
 from tests.studies import DATA
 
@@ -23,7 +23,7 @@ if __name__ == "__main__":
         }
         (root / "evalcluster.toml").write_text(tomli_w.dumps(study))
         command = [sys.executable, "-m", "evalcluster", "run", "--ray", "local", "--json"]
-        seconds, printed = timed(command, cwd=root)
+        seconds, *_, printed = measured(command, cwd=root)
     result = json.loads(printed)
     ours = {system["name"]: system["scores"]["nDCG@10"] for system in result["systems"]}
     nist = {s.name: s.scores["nDCG@10"] for s in score(data / "qrels/human.qrels.gz", runs).systems}

@@ -16,7 +16,7 @@ from scipy.stats import kendalltau
 from sklearn.feature_extraction.text import CountVectorizer
 from transformers import AutoModel, AutoTokenizer
 
-from benchmarks.common import PEERS, scratch, timed
+from benchmarks.common import PEERS, measured, scratch
 from evalcluster import Study
 from tests.studies import DATA
 
@@ -80,7 +80,7 @@ def against_ranx(study):
     Path("runs.json").write_text(json.dumps(parts))
     Path("ways.json").write_text(json.dumps(list(ways.values())))
     script = Path(__file__).parent / "peers/with_ranx_fusion.py"
-    timed([PEERS / "ranx/bin/python", script], env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    measured([PEERS / "ranx/bin/python", script], env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     workspace = study._open()
     workspace.settings = workspace.settings.model_copy(update={"depth": 200})
     runs = workspace.inputs.take_runs()

@@ -1,5 +1,6 @@
 """A generated study at production scale, or some times that, with its judgments in a store."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import numpy as np
@@ -13,16 +14,17 @@ from evalcluster.workflows.workspace import Workspace
 from tests.studies import MODELS
 
 METRICS = ["nDCG@10", "P@10", "R@100", "AP@100", "RR@100"]
-SYSTEMS, QUERIES, DOCUMENTS = 62, 600, 300_000
+PRODUCTION = 62, 600, 300_000  # systems, queries and documents
+TEN_TIMES = 62, 6_000, 9_000_000
 CANDIDATES = 2_000  # for a query; they pool a million pairs
 
 
-def write_runs(root, systems=SYSTEMS, queries=QUERIES, documents=DOCUMENTS, candidates=CANDIDATES):
+def write_runs(root, size=PRODUCTION, candidates=CANDIDATES):
     """Runs of depth 100 that overlap as real ones do, and labels for what they could retrieve.
 
     One more system, which retrieves a fifth of its results alone, goes to spare.run.
     """
-    random = np.random.default_rng(0)
+    (systems, queries, documents), random = size, np.random.default_rng(0)
     ids = np.stack([random.choice(documents, candidates + 20, False) for _ in range(queries)])
     merit = random.standard_normal(ids.shape, np.float32)
 
@@ -58,18 +60,19 @@ def prose(count, words, seed):
     return pl.select(pl.concat_str(columns, separator=" ")).to_series()
 
 
-def write_study(root, times=1, candidates=CANDIDATES, judge=None, **settings):
-    """At ten times, the corpus has nine million passages, any of which may be retrieved."""
-    queries, documents = QUERIES * times, 9_000_000 if times == 10 else DOCUMENTS * times
-    write_runs(root, SYSTEMS, queries, documents, candidates)
+def write_study(root, size=PRODUCTION, candidates=CANDIDATES, judge=None, **settings):
+    """Any of the corpus's passages may be retrieved."""
+    systems, queries, documents = size
+    write_runs(root, size, candidates)
     with (root / "corpus.jsonl").open("wb") as file:
-        for start in range(0, documents, DOCUMENTS):
-            ids = pl.format("doc-{}", pl.int_range(start, start + DOCUMENTS))
-            pl.select(id=ids, text=prose(DOCUMENTS, 60, start)).write_ndjson(file)
+        for start in range(0, documents, 300_000):
+            count = min(300_000, documents - start)
+            ids = pl.format("doc-{}", pl.int_range(start, start + count))
+            pl.select(id=ids, text=prose(count, 60, start)).write_ndjson(file)
     kinds = [f"kind-{number % 4}" for number in range(queries)]
     asked = pl.DataFrame({"id": range(queries), "text": prose(queries, 8, 1), "kind": kinds})
     asked.write_csv(root / "queries.tsv", separator="\t")
-    attributes = ({"latency_ms": 900 - 11 * n, "family": f"f{n % 6}"} for n in range(SYSTEMS))
+    attributes = ({"latency_ms": 900 - 11 * n, "family": f"f{n % 6}"} for n in range(systems))
     study = {
         "name": "production",
         "queries": "queries.tsv",
@@ -77,6 +80,7 @@ def write_study(root, times=1, candidates=CANDIDATES, judge=None, **settings):
         "runs": "runs/*",
         "metrics": METRICS,
         "systems": {f"s{n}": {"attributes": own} for n, own in enumerate(attributes)},
+        "judge": "gpt",
         "judges": {"gpt": judge or {"provider": "openai", "model": MODELS["openai"]}},
     }
     (root / "evalcluster.toml").write_text(tomli_w.dumps(study | settings))
@@ -94,15 +98,18 @@ def fill_store(file, rows_per_part=3_500):
     grades = pl.read_csv(file.parent / "qrels", separator=" ", has_header=False, schema=schema)
     rows = pairs.join(grades, on=["query_id", "doc_id"], maintain_order="left").with_row_index()
     folder, reasons = area("judgments", judge.checkpoint.name), prose(100_000, 44, 2)
-    for part in rows.iter_slices(rows_per_part):
-        part = part.with_columns(
-            id=pl.col("index").cast(pl.String).str.zfill(24),
-            reasoning=reasons.gather(part["index"] % len(reasons)),
-            cost_usd=0.00104,
-            job=pl.lit("job"),
-            judged_at=datetime.now(UTC),
-        )
-        part = pl.concat([pl.DataFrame(JUDGMENTS.empty_table()), part], how="diagonal_relaxed")
-        table = part.select(JUDGMENTS.names).to_arrow().cast(JUDGMENTS)
-        study.store.folder.write(*encode(folder, table))
+    rows = rows.with_columns(
+        id=pl.col("index").cast(pl.String).str.zfill(24),
+        reasoning=reasons.gather(rows["index"] % len(reasons)),
+        cost_usd=0.00104,
+        job=pl.lit("job"),
+        judged_at=datetime.now(UTC),
+    )
+    rows = pl.concat([pl.DataFrame(JUDGMENTS.empty_table()), rows], how="diagonal_relaxed")
+
+    def write(part):
+        study.store.folder.write(*encode(folder, part.to_arrow().cast(JUDGMENTS)))
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(write, rows.select(JUDGMENTS.names).iter_slices(rows_per_part)))
     return rows.height

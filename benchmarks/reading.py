@@ -10,7 +10,7 @@ import time
 import numpy as np
 import polars as pl
 
-from benchmarks.common import scratch, timed
+from benchmarks.common import measured, scratch
 from evalcluster.inputs.corpus import read_documents
 from evalcluster.inputs.runs import read_systems
 
@@ -82,5 +82,5 @@ if __name__ == "__main__":
         with (root / "large.jsonl").open("wb") as file:
             for start in range(0, count, 300_000):
                 passages(min(300_000, count - start), start).write_ndjson(file)
-        said = timed([sys.executable, "-c", STREAM, root / "large.jsonl", count])[1]
+        said = measured([sys.executable, "-c", STREAM, root / "large.jsonl", count]).printed
         print(f"{count:,} passages in JSON Lines: {said}", end="")

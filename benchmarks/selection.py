@@ -13,7 +13,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from benchmarks.common import scratch, table
+from benchmarks.common import parts_asked, scratch, table
 from evalcluster import Study
 from tests import contests
 from tests.collections import dl21_grades, dl21_pool, dl21_study, rows
@@ -227,7 +227,6 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=200)
     arguments = parser.parse_args()
     print(*HEADER, sep=" | ")
-    for part in PARTS:
-        if part.__name__ in arguments.parts or not arguments.parts:
-            with scratch() as root:
-                part(root, arguments.seeds)
+    for part in parts_asked(PARTS, arguments.parts):
+        with scratch() as root:
+            part(root, arguments.seeds)

@@ -1,82 +1,90 @@
-"""Whole processes, each beside a peer doing the same work in the same run."""
+"""Whole processes at production scale, each beside a peer that does the same work in the same run.
+
+Usage: python -m benchmarks.speed [scoring] [storing] [judging]
+"""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
-import numpy as np
-import polars as pl
-import tomli_w
+from benchmarks.common import (
+    OURS,
+    PEERS,
+    best_of,
+    measured,
+    parts_asked,
+    run_peer,
+    s3_server,
+    scratch,
+    study_of,
+    table,
+)
+from benchmarks.production import METRICS, fill_store, write_runs, write_study
+from tests.simulator.instant import instant_server
+from tests.studies import MODELS, judge_on
 
-from benchmarks.common import run_peer, scratch, study_of, table, timed
-from tests.simulator import Simulator
-from tests.studies import judge_on
-
-OURS = [sys.executable, "-m", "evalcluster"]
-METRICS = ["nDCG@10", "P@10", "R@100", "AP@100", "RR@100"]
-CALLS = 20_000
+SCRIPTS = Path(__file__).parent / "peers"
+PYTREC_EVAL = [sys.executable, SCRIPTS / "with_pytrec_eval.py"]
+SCORE = [*OURS, "score", "--json", *(word for metric in METRICS for word in ("-m", metric))]
+CALLS = 30_000
 
 
-def generate(root, systems, queries, candidates=1_700, depth=100):
-    """Runs that overlap as real ones do, and a label for nearly every pair that they pool."""
-    random = np.random.default_rng(0)
-    documents = np.stack(
-        [random.choice(300_000, candidates, replace=False) for _ in range(queries)]
+def row(work, ours, name="", theirs=None, of="seconds"):
+    own = [work, name, f"{getattr(ours, of):.2f} s", f"{ours.gigabytes:.2f} GB"]
+    if theirs is None:
+        return [*own, "", ""]
+    return [*own, f"{getattr(theirs, of):.2f} s", f"{getattr(theirs, of) / getattr(ours, of):.1f}x"]
+
+
+def scoring(root):
+    def beside(work, files, **peers):
+        ours = best_of(3, [*SCORE, *files])
+        found = {s["name"]: s["scores"]["nDCG@10"] for s in json.loads(ours.printed)["systems"]}
+        for name, (times, command) in peers.items():
+            theirs = best_of(times, [*command, *files])
+            for system, score in map(str.split, theirs.printed.splitlines()):
+                assert abs(found[system] - float(score)) < 1e-3  # ranx breaks ties its own way
+            yield row(work, ours, name, theirs)
+
+    small, ranx = (
+        write_runs(root / "small", (1, 50, 300_000), 200),
+        [PEERS / "ranx/bin/python", SCRIPTS / "with_ranx.py"],
     )
-    merit = random.normal(size=documents.shape)
-
-    def write(path, ids, **columns):
-        query = np.repeat(np.arange(queries), ids.shape[1])
-        frame = pl.DataFrame({"q": query, "i": 0, "d": ids.ravel(), **columns})
-        frame = frame.with_columns(d=pl.format("doc-{}", "d"))
-        frame.write_csv(path, separator=" ", include_header=False, float_precision=6)
-
-    (root / "runs").mkdir(parents=True)
-    write(root / "qrels", documents, grade=np.digitize(merit, [1, 2]).ravel())
-    for system in range(systems):
-        scores = merit + random.normal(scale=2 + system / systems, size=merit.shape)
-        top = np.argsort(-scores)[:, :depth]
-        ids, kept = (np.take_along_axis(values, top, 1) for values in (documents, scores))
-        ranks = np.tile(np.arange(1, depth + 1), queries)
-        write(root / f"runs/s{system}.run", ids, rank=ranks, score=kept.ravel(), tag="tag")
-    judges = {"labels": {"provider": "labels", "path": "qrels"}}
-    study = {"runs": "runs/*", "metrics": METRICS, "judges": judges}
-    (root / "evalcluster.toml").write_text(tomli_w.dumps(study))
-    return [root / "qrels", *sorted(root.glob("runs/*"))]
+    yield row("--help", best_of(5, [*OURS, "--help"]))
+    yield from beside("score, one small run", small, pytrec_eval=(3, PYTREC_EVAL))
+    measured([*ranx, *small])  # it compiles once, and keeps that
+    large = write_runs(root / "large")
+    yield from beside("score", large, pytrec_eval=(3, PYTREC_EVAL), ranx=(1, ranx))
 
 
-def best_of_three(command):
-    return min(timed(command) for _ in range(3))
-
-
-def row(work, ours, peer, theirs):
-    return [work, peer, f"{ours:.2f} s", f"{theirs:.2f} s", f"{theirs / ours:.1f}x"]
-
-
-def scoring(root, systems, queries):
-    files = generate(root / str(systems), systems, queries)
-    options = [word for metric in METRICS for word in ("-m", metric)]
-    ours, printed = best_of_three([*OURS, "score", *files, *options, "--json"])
-    peer = Path(__file__).parent / "peers/with_pytrec_eval.py"
-    theirs, lines = best_of_three([sys.executable, peer, *files])
-    expected = dict(map(str.split, lines.splitlines()))
-    for system in json.loads(printed)["systems"]:
-        assert abs(system["scores"]["nDCG@10"] - float(expected[system["name"]])) < 1e-4
-    return row(f"score, {systems} x {queries} x 100, with ties", ours, "pytrec_eval", theirs)
+def storing(root):
+    with s3_server() as s3:
+        file = write_study(root, store=s3.new_store())
+        fill_store(file)
+        measured([*OURS, "run"], cwd=root)  # as the job that bought them ends
+        theirs = best_of(2, [*PYTREC_EVAL, root / "qrels", *root.glob("runs/*")])
+        yield row(
+            "compare, from S3", best_of(3, [*OURS, "compare"], cwd=root), "pytrec_eval", theirs
+        )
+        shutil.copy(root / "spare.run", root / "runs")
+        yield row("plan with a new system, on S3", best_of(3, [*OURS, "plan"], cwd=root))
 
 
 def judging(root):
-    with Simulator() as simulator:
-        folder = study_of(CALLS, root, judge_on(simulator))
-        ours = timed([*OURS, "run", "--yes", "--study", folder.file])[0]
-        for peer in ("curator", "lm-deluge"):
-            simulator.calls = []
-            theirs = run_peer(peer, folder, simulator)
-            assert len(simulator.billed) == CALLS
-            yield row(f"run, {CALLS:,} pairs, instant server", ours, peer, theirs)
+    """By processor time, start-up included, so that it is for one core."""
+    with instant_server(MODELS["openai"]) as server:
+        folder = study_of(CALLS, root, judge_on(server))
+        ours = measured([*OURS, "run", "--yes", "--study", folder.file])
+        peers = {name: run_peer(name, folder, server) for name in ("curator", "lm-deluge")}
+    assert 0 <= server.calls - 3 * CALLS < 10  # Curator sends a trial call
+    for name, theirs in peers.items():
+        yield row(f"run, {CALLS:,} pairs: processor time", ours, name, theirs, "processor")
 
 
 if __name__ == "__main__":
-    with scratch() as root:
-        rows = [scoring(root, 62, 600), scoring(root, 1, 50), *judging(root)]
-    table(["Work", "Peer", "evalcluster", "Peer's time", "Ratio"], rows, left=2)
+    rows = []
+    for part in parts_asked([scoring, storing, judging], sys.argv[1:]):
+        with scratch() as root:
+            rows += part(root)
+    table(["Work", "Peer", "evalcluster", "Memory", "Peer's", "Ratio"], rows, left=2)

@@ -5,7 +5,7 @@ import json
 import random
 from pathlib import Path
 
-from benchmarks.common import PEERS, peer_environment, scratch, table, timed
+from benchmarks.common import PEERS, measured, peer_environment, scratch, table
 from tests.simulator import Simulator
 from tests.studies import DATA, Folder, judge_on
 
@@ -26,7 +26,9 @@ def compare(root, name):
     schema = simulator.calls[0].body["response_format"]["json_schema"]["schema"]
     sent = [call.prompt + json.dumps(schema, separators=(",", ":")) for call in simulator.calls]
     command = [PEERS / "curator/bin/python", Path(__file__).parent / "peers/count_tokens.py"]
-    counted = int(timed(command, input=json.dumps(sent), env=peer_environment())[1].split()[-1])
+    counted = int(
+        measured(command, input=json.dumps(sent), env=peer_environment()).printed.split()[-1]
+    )
     return [name, f"{planned:,}", f"{counted:,}", f"{planned / counted - 1:+.1%}"]
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from evalcluster.cli.commands import build_parser
 from evalcluster.cli.parser import Call
+from evalcluster.collecting import collect_seldom
 from evalcluster.errors import SetupError
 from evalcluster.report.text import inert, silence
 from evalcluster.results import BAD_INPUT, INCOMPLETE, Result
@@ -20,6 +21,7 @@ FAILURES = (SetupError, OSError, KeyboardInterrupt)
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else list(argv)
+    collect_seldom()
     as_json = "--json" in words
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that are not UTF-8

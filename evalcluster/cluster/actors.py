@@ -14,6 +14,7 @@ from ray.exceptions import RayError, RayTaskError
 from evalcluster.cluster.exchange import Call, Report, Terms, WorkerLost
 from evalcluster.cluster.ray_session import Environment, set_environment
 from evalcluster.cluster.worker import Worker
+from evalcluster.collecting import collect_seldom
 from evalcluster.errors import SetupError, counted
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.replies import ServerDown
@@ -23,6 +24,7 @@ class JudgeWorker(Worker):
     def __init__(self, job: str, server: str | None, environment: Environment) -> None:
         # An argument, because a runtime environment would show in Ray's job record.
         set_environment(environment)
+        collect_seldom()
         super().__init__(job, server)
 
     async def ping(self) -> None:

@@ -1,0 +1,40 @@
+"""Time and memory at production scale and at ten times that, with the store in a folder."""
+
+import json
+import shutil
+
+from benchmarks.common import OURS, measured, scratch, table
+from benchmarks.production import PRODUCTION, TEN_TIMES, fill_store, write_study
+from tests.simulator.instant import instant_server
+from tests.studies import MODELS, judge_on
+
+RUN = [*OURS, "run", "--json"]
+
+
+def commands(root, size):
+    """Both runs stop at a budget of a few thousand calls, so that judging is not what is timed."""
+    with instant_server(MODELS["openai"]) as server:
+        file = write_study(root, size, judge=judge_on(server), budget_usd=2)
+        first = measured(RUN, (3,), cwd=root)
+        assert json.loads(first.printed)["calls"] > 1_000
+        yield "run, into an empty store", first
+        fill_store(file)
+        measured(RUN, cwd=root)
+        yield "compare", measured([*OURS, "compare"], cwd=root)
+        shutil.copy(root / "spare.run", root / "runs")
+        yield "plan, with a new system", measured([*OURS, "plan"], cwd=root)
+        yield "run, with a new system", measured(RUN, (3,), cwd=root)
+
+
+if __name__ == "__main__":
+    found = []
+    for size in (PRODUCTION, TEN_TIMES):
+        with scratch() as root:
+            found.append(dict(commands(root, size)))
+    rows = [
+        [name, f"{small.seconds:.1f} s", f"{large.seconds:.1f} s"]
+        + [f"{large.seconds / small.seconds:.1f}x", f"{small.gigabytes:.2f} GB"]
+        + [f"{large.gigabytes:.2f} GB"]
+        for (name, small), large in zip(found[0].items(), found[1].values(), strict=True)
+    ]
+    table(["Command", "Time", "Ten times", "Growth", "Memory", "Ten times"], rows)
