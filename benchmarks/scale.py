@@ -31,10 +31,12 @@ if __name__ == "__main__":
     for size in (PRODUCTION, TEN_TIMES):
         with scratch() as root:
             found.append(dict(commands(root, size)))
-    rows = [
-        [name, f"{small.seconds:.1f} s", f"{large.seconds:.1f} s"]
-        + [f"{large.seconds / small.seconds:.1f}x", f"{small.gigabytes:.2f} GB"]
-        + [f"{large.gigabytes:.2f} GB"]
-        for (name, small), large in zip(found[0].items(), found[1].values(), strict=True)
-    ]
+    rows = []
+    for name in found[0]:
+        small, large = both = [own[name] for own in found]
+        times, sizes = (
+            (f"{one.seconds:.1f} s" for one in both),
+            (f"{one.gigabytes:.2f} GB" for one in both),
+        )
+        rows.append([name, *times, f"{large.seconds / small.seconds:.1f}x", *sizes])
     table(["Command", "Time", "Ten times", "Growth", "Memory", "Ten times"], rows)
