@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 MODEL := cross-encoder/ms-marco-MiniLM-L6-v2
 
-.PHONY: demo test lint format install peers clean
+.PHONY: demo test lint format install bench real-vllm clean
 
 demo: .venv/installed
 	$(BIN)/evalcluster demo
@@ -33,11 +33,25 @@ install: .venv/installed .venv/model
 .venv/model: | .venv/installed
 	-$(BIN)/hf download --quiet $(MODEL) --include '*.json' --include '*.txt' --include model.safetensors && touch $@
 
+# Peers call home, so give this loopback as its only network, after `make .peers/installed`.
+bench: .venv/installed .peers/installed
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.decision
+	$(BIN)/python -m benchmarks.scale
+
+# A real vLLM server, such as a CPU build in an environment of its own: make real-vllm VLLM=PATH
+VLLM ?= vllm
+real-vllm: .venv/installed
+	$(BIN)/python -m benchmarks.real_vllm $(VLLM)
+
 # The tools that benchmarks/ compares with, each in an environment of its own.
-peers:
-	$(PYTHON) -m venv .peers/lm-deluge && .peers/lm-deluge/bin/pip install --quiet lm-deluge==0.0.168 pytrec-eval-terrier
-	$(PYTHON) -m venv .peers/curator && .peers/curator/bin/pip install --quiet bespokelabs-curator==0.1.31
-	$(PYTHON) -m venv .peers/ranx && .peers/ranx/bin/pip install --quiet ranx==0.3.21
+peer = $(PYTHON) -m venv .peers/$(1) && .peers/$(1)/bin/pip install --quiet $(2)
+.peers/installed:
+	$(call peer,pytrec_eval,pytrec-eval-terrier)
+	$(call peer,ranx,ranx==0.3.21)
+	$(call peer,lm-deluge,lm-deluge==0.0.168 pytrec-eval-terrier)
+	$(call peer,curator,bespokelabs-curator==0.1.31)
+	touch $@
 
 clean:
 	rm -rf .venv .tools .peers dist

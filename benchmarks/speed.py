@@ -25,7 +25,7 @@ from tests.simulator.instant import instant_server
 from tests.studies import MODELS, judge_on
 
 SCRIPTS = Path(__file__).parent / "peers"
-PYTREC_EVAL = [sys.executable, SCRIPTS / "with_pytrec_eval.py"]
+PYTREC_EVAL = [PEERS / "pytrec_eval/bin/python", SCRIPTS / "with_pytrec_eval.py"]
 SCORE = [*OURS, "score", "--json", *(word for metric in METRICS for word in ("-m", metric))]
 CALLS = 30_000
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import random
 import signal
 import subprocess
@@ -18,8 +19,12 @@ import tomli_w
 from evalcluster import Study
 from evalcluster.cli.main import main
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="no public collections in ../shared/data")
+DATA = Path(
+    os.environ.get("EVALCLUSTER_DATA", Path(__file__).parents[2] / "shared/data")
+).absolute()
+needs_data = pytest.mark.skipif(
+    not DATA.is_dir(), reason="no public collections: see CONTRIBUTING.md"
+)
 
 MODELS = {"openai": "gpt-4.1-2025-04-14", "anthropic": "claude-sonnet-4-6", "vllm": "org/open-8b"}
 _WORDS = ["river", "stone", "market", "winter", "engine", "garden", "signal", "copper", "meadow"]

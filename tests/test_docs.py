@@ -48,7 +48,7 @@ def test_choosing_a_system(make, simulator, monkeypatch, capsys):
 
 
 def test_links_lead_somewhere():
-    for page in (DOCS.parent / "README.md", *DOCS.glob("*.md")):
+    for page in (*DOCS.parent.glob("*.md"), *DOCS.glob("*.md")):
         for target in re.findall(r"]\(([^)#:]+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), (page.name, target)
 

@@ -10,7 +10,7 @@ from evalcluster.stats.selection.outlook import Reals
 
 # Three points that stand for a normal distribution.
 _POINTS, _SHARES = np.sqrt(3) * np.array([[-1], [0], [1]]), np.array([1, 4, 1]) / 6
-_OVERRATED = 2.5  # one deviation of the odds of a level, as a factor
+_OVERRATED = 3  # one deviation of the odds of a level, as a factor
 
 
 @dataclass(frozen=True)
