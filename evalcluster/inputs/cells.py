@@ -97,6 +97,9 @@ def _numbers(rows: pl.DataFrame, role: str, location: str) -> pl.DataFrame:
         value = str(row[role])
         remedy = setting(location, 'decimal = "," or "."')
         remedy = f" To say which mark is which, {remedy}." if "," in value else ""
+        if value.startswith("["):
+            remedy = setting(location, f'{role} = ""')
+            remedy = f" To take the results in their listed order, {remedy}."
         return f"the {role}{_pair(row)} is {value[:40]!r}, not a number such as 2 or 0.75.{remedy}"
 
     refuse(rows, cell.is_not_null() & number.is_nan().fill_null(True), location, say)

@@ -11,9 +11,10 @@ from evalcluster.inputs.sources import hints, setting
 
 QUERY_ID = ("queryid", "qid", "topicid", "questionid", "topic")
 QUERY = ("query", "querytext", "question", "userinput", "userquery", "searchterm", "input")
-DOC_ID = ("docid", "docno", "documentid", "corpusid", "pid", "passageid", "chunkid", "productid")
+# PyTerrier has both, and its docid is a place in the index.
+DOC_ID = ("docno", "docid", "documentid", "corpusid", "pid", "passageid", "chunkid", "productid")
 TEXT = ("text", "contents", "content", "body", "passage", "pagecontent", "chunk", "chunktext")
-SCORE = ("score", "sim", "similarity", "relevancescore", "rerankscore")
+SCORE = ("rerankscore", "score", "sim", "similarity", "relevancescore")
 RANK = ("rank", "position", "pos")
 GRADE = ("grade", "rel", "relevance", "label", "rating", "judgment", "judgement", "score")
 
@@ -61,16 +62,28 @@ LABELS = Shape(
     nesting=("query", "doc_id", "grade"),
     bare={3: ("query", "doc_id", "grade"), 4: ("query_id", "0", "doc_id", "grade")},
 )
-_CONTEXTS = ("retrievedcontexts", "retrievalcontext", "contexts", "passages", "chunks", "texts")
-_EITHER = ("results", "hits", "documents", "docs", "document", "doc", "result", "sourcedocuments")
-_RETRIEVED = ("", "documents", "docs", "passages", "chunks", "texts", "results")
+_ID_LISTS = ("docids", "documentids")
+_TEXT_LISTS = ("contexts", "passages", "chunks", "texts", "context")
+_EITHER_LISTS = ("results", "hits", "documents", "docs", "sourcedocuments")
+_LISTS = (*_ID_LISTS, *_TEXT_LISTS, *_EITHER_LISTS)
+_EITHER = (*_EITHER_LISTS, "document", "doc", "result")
+
+
+def _retrieved(*names: str) -> tuple[str, ...]:
+    return tuple(f"retrieved{name}" for name in names)
+
+
+_FOUND_IDS = _retrieved("ids", "contextids", *(f"{name}s" for name in DOC_ID), "id", *DOC_ID)
+_FOUND_TEXTS = (*_retrieved("contexts", "context"), "retrievalcontext", *_retrieved(*TEXT))
+_FOUND_EITHER = _retrieved("", *_TEXT_LISTS[1:-1], *_EITHER, "items", "nodes", "sources")
+_FOUND = {*_FOUND_IDS, *_FOUND_TEXTS, *_FOUND_EITHER}
 RUNS = Shape(
     {
         "query_id": QUERY_ID[:-1],
         "query": ("originalquery", "originalquestion", *QUERY, "topic"),
-        "doc_id": (*DOC_ID, "docids", "documentids", "retrievedids", "retrievedcontextids"),
-        "text": (*_CONTEXTS, "context", *TEXT),
-        "results": (*_EITHER, *(f"retrieved{what}" for what in _RETRIEVED)),  # ids or texts
+        "doc_id": (*_FOUND_IDS, *DOC_ID, *_ID_LISTS),
+        "text": (*_FOUND_TEXTS, *_TEXT_LISTS, *TEXT),
+        "results": (*_FOUND_EITHER, *_EITHER),  # ids or texts
         "title": ("title",),
         "score": SCORE,
         "distance": ("distance",),
@@ -129,6 +142,9 @@ def place(names: Sequence[str], shape: Shape, location: str) -> Places:
         if wanted:
             places[role] = [] if None in found else [names[n] for n in found if n is not None]
     free = [name for name in names if not any(name in taken for taken in places.values())]
+    if shape.lists:
+        unused = passed_over(free, any(map(places.get, shape.lists)))
+        free = [name for name in free if name not in unused]
     for role, known in shape.roles.items():
         if role in told:
             continue
@@ -137,6 +153,18 @@ def place(names: Sequence[str], shape: Shape, location: str) -> Places:
         elif role in shape.lists and (numbered := _numbered(free, known)):
             places[role] = numbered
     return places
+
+
+def passed_over(names: Sequence[str], is_told: bool = False) -> set[str]:
+    """Beside what is known to be retrieved, other ids and texts may be the right answers."""
+    stems = {name: plain(name).rstrip(digits) for name in names}
+    found = _FOUND.intersection(stems.values())
+    unused = {*_LISTS, *_EITHER} if found or is_told else set()
+    if is_told:
+        unused |= found
+    elif not found <= {*_retrieved(*TEXT)}:  # a row for each passage has that passage's id
+        unused |= {*DOC_ID, *TEXT}
+    return {name for name, stem in stems.items() if stem in unused}
 
 
 def _numbered(names: Sequence[str], known: Sequence[str]) -> list[str]:
@@ -165,4 +193,33 @@ def require(names: Sequence[str], shape: Shape, location: str, where: str) -> Pl
         )
     for name in (name for found in places.values() for name in found if names.count(name) > 1):
         raise SetupError(f"{where}: two columns are named {name}. Rename one.")
+    if shape.lists:
+        _require_one_ranking(names, places, location, where)
     return places
+
+
+def _require_one_ranking(names: Sequence[str], places: Places, location: str, where: str) -> None:
+    told = hints(location)
+    if not (told.get("doc_id") or told.get("text")):
+        unused = passed_over(names)
+        used = [name for role in RUNS.lists for name in places.get(role, [])[:1]]
+        lists = [name for name in names if name not in unused and plain(name) in {*_LISTS, *_FOUND}]
+        ids = [name for name in lists if plain(name) in (*_ID_LISTS, *_FOUND_IDS)]
+        others = [name for name in lists if name not in ids]
+        # Ids may stand beside their texts.
+        is_apart = ids and any(plain(name) in ("results", "hits") for name in others)
+        if len(others) > 1 or is_apart or not {*ids} <= {*used}:
+            raise two_lists(dict.fromkeys([*used, *lists]), location, where)
+    scores = [name for name in names if plain(name) in SCORE]
+    is_open = "score" not in told and told.get("order") != "listed"
+    if is_open and len(scores) > 1 and SCORE[0] in map(plain, scores):
+        remedy = setting(location, 'score = "COLUMN"')
+        raise SetupError(f"{where}: has {examples(scores)}. To say which orders it, {remedy}.")
+
+
+def two_lists(names: Iterable[str], location: str, where: str) -> SetupError:
+    remedy = setting(location, 'doc_id = "COLUMN" or text = "COLUMN"')
+    return SetupError(
+        f"{where}: more than one column could be the results ({examples(names)}), and one may "
+        f"be the right answers. To say which was retrieved, {remedy}."
+    )

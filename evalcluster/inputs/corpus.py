@@ -18,7 +18,8 @@ from evalcluster.matching import Lookup, are_distinct, keys_of
 
 TEXT_ENDINGS = ("txt", "md", "markdown", "mdx", "rst", "html", "htm", "text")
 TABLE_ENDINGS = ("jsonl", "ndjson", "json", "parquet", "pq", "csv", "tsv")
-_ABOUT = re.compile(r"(?i)(readme|licen[cs]e|dataset_info|state)\b|_")  # not data, beside shards
+# Not data, beside shards.
+_ABOUT = re.compile(r"(?i)(readme|licen[cs]e)\b.*\.(txt|md|rst)$|(dataset_infos?|state)\.json$|_")
 
 
 Ids = Collection[str] | pl.Series

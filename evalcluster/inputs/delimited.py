@@ -50,9 +50,10 @@ def find_header(head: Head, location: str, shape: Shape) -> Header | None:
     separator = _separator(head[0][1], location)
     if given := hints(location).get("header"):
         return Header(list(given), separator)
-    candidates = []
+    candidates, is_csv = [], ending(location) == "csv"
+    has_tabs = not is_csv and 2 * sum("\t" in line for _, line in head) > len(head)
     for number, line in head:
-        for mark in "\t" if "\t" in line else ",;":
+        for mark in "\t" if has_tabs or "\t" in line else ",;":
             names = _cells(line, mark)[:_MAX_COLUMNS]
             if not (hints(location) or columns.may_name(names, shape)):
                 continue
@@ -62,16 +63,32 @@ def find_header(head: Head, location: str, shape: Shape) -> Header | None:
             found = sum(map(bool, places.values()))
             if found > 1 and not columns.lacking(places, shape):
                 return header
+            if line.startswith("#") and not is_csv and not hints(location):
+                continue
             is_words = not any(re.fullmatch(r"\S*\d\S*", name) for name in names[:1])
             if found and is_words and not any(re.fullmatch(r"[-\d.,]+", name) for name in names):
                 candidates.append((found, len(names), -number, header))
     if candidates:
         found, _, _, header = max(candidates, key=lambda candidate: candidate[:3])
-        if found > 1 or header.line == head[0][0] or ending(location) == "csv":
+        is_first = header.line == head[0][0] and not _is_id_and_text(head, location, shape)
+        if found > 1 or is_first or is_csv:
             return header
     if hints(location).keys() & shape.roles.keys():
         return Header(_cells(head[0][1], separator), separator, head[0][0])
     return None
+
+
+def _is_id_and_text(head: Head, location: str, shape: Shape) -> bool:
+    """Whether the first line is like the others, though its text is some column's name."""
+    rows = [line.split("\t") for _, line in head]
+    if 2 not in shape.bare or hints(location) or len(rows) < 2 or len(rows[0]) != 2:
+        return False
+    ids = [row[0] for row in rows]
+    if columns.may_name(ids[:1], shape) or len({*ids}) < len(ids):
+        return False
+    is_telling = columns.plain(rows[0][1]) in (*columns.QUERY[:-1], "text")
+    are_words = not any(re.search(r"[\d\s]", key) for key in ids)
+    return are_words and (not is_telling or len({*map(len, ids)}) == 1)
 
 
 def bare_header(head: Head, location: str, shape: Shape) -> Header:

@@ -46,5 +46,12 @@ def _values(name: str, run: Run, normalise: str | None, k: int) -> pl.DataFrame:
             f"{name} has no finite scores to weigh, only an order. Give it scores, or fuse it with "
             'method = "rrf".'
         )
+    if normalise == "max":
+        unfit = run.results.filter(((_SCORE.max() <= 0) & (_SCORE.min() < 0)).over("query_id"))
+        for query in unfit["query_id"].head(1):
+            raise SetupError(
+                f'normalise = "max" needs a best score above 0, and {name} has none for query '
+                f'{query}: distances count as negative. Use "min-max".'
+            )
     above, below = _NORMALISED[normalise]
     return run.results.select(*PAIR, value=(above / below.clip(1e-9)).over("query_id"))

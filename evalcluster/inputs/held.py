@@ -17,6 +17,12 @@ def hold(name: str, data: Any, shape: Shape, hints: Mapping[str, Any] | None = N
     """A caller's dictionary, records or data frame, as a source that is read like a file."""
     source = Source(name, name, hints, pl.DataFrame())
     if type(data).__module__.startswith("pandas"):
+        if data.ndim == 1 and data.index.has_duplicates:
+            repeated = data.index[data.index.duplicated()][0]
+            raise SetupError(
+                f"{name}: the index gives the ids, and repeats {repeated}. "
+                "Give each its own id, as with reset_index(drop=True)."
+            )
         data = data.to_dict() if data.ndim == 1 else _from_pandas(data)
     elif isinstance(data, pl.LazyFrame):
         data = data.collect()
@@ -42,8 +48,13 @@ def hold(name: str, data: Any, shape: Shape, hints: Mapping[str, Any] | None = N
     return Source(name, name, kept | told, frame.rename({"number": "rank_or_score"}, strict=False))
 
 
+def with_index(frame: Any) -> Any:
+    """A pandas frame with its index as columns, if that has a name."""
+    return frame.reset_index([n for n in frame.index.names if n and n not in frame.columns])
+
+
 def _from_pandas(data: Any) -> Any:
-    data = data.reset_index(drop=not any(data.index.names) or data.index.names[0] in data.columns)
+    data = with_index(data)
     try:
         return pl.from_pandas(data)
     except (ValueError, TypeError, NotImplementedError):  # a column of mixed types, or of objects

@@ -78,6 +78,7 @@ def _at_once(location: str, first: int, block: str, shape: Shape) -> pl.DataFram
     places = columns.place(keys, shape, location)
     if columns.lacking(places, shape):
         return None
+    columns.require(keys, shape, location, at(location, first))
     schema = _schema(sample, places, shape)
     # A role may first appear further down.
     late = {role: pl.String for role in shape.roles if role not in places and role not in keys}
@@ -86,6 +87,8 @@ def _at_once(location: str, first: int, block: str, shape: Shape) -> pl.DataFram
         return None
     needed = [name for roles in shape.needs for role in roles for name in places.get(role, [])]
     if any(table[name].has_nulls() for name in needed) or _has_coerced(table, places, block):
+        return None
+    if not all(_has_plain_items(table[name]) for name, kind in schema.items() if kind == pl.List):
         return None
     lines = pl.int_range(first, first + table.height, eager=True)
     if table.height != block.count("\n"):
@@ -99,7 +102,9 @@ def _schema(sample: list[Any], places: Places, shape: Shape) -> dict[str, pl.Dat
         for name in names:
             schema[name] = pl.Float64() if role in NUMBERS else pl.String()
             lists = [record[name] for record in sample if isinstance(record.get(name), list)]
-            if role in shape.lists and lists:
+            if lists and role not in shape.lists:
+                raise ValueError
+            if lists:
                 items = [item for values in lists for item in values[:3] if isinstance(item, dict)]
                 keys = list(dict.fromkeys(key for item in items for key in item))
                 inner = columns.place(keys, RESULT, "")
@@ -109,6 +114,18 @@ def _schema(sample: list[Any], places: Places, shape: Shape) -> dict[str, pl.Dat
                 fields = late | _schema(items, inner, RESULT)
                 schema[name] = pl.List(pl.Struct(fields) if items else pl.String)
     return schema
+
+
+def _has_plain_items(lists: pl.Series) -> bool:
+    """Polars spells out an item that is no string, and blanks one that has other keys."""
+    items = lists.drop_nulls().explode(empty_as_null=False)
+    for field in items.struct.unnest() if items.dtype == pl.Struct else [items]:
+        is_absent = field.name in ("title", "score") and field.null_count() == len(field)
+        if field.has_nulls() and not is_absent:
+            return False
+        if field.dtype == pl.String and field.str.contains(r"^(?:[\[{]|true$|false$)|\x00").any():
+            return False
+    return True
 
 
 def _has_coerced(table: pl.DataFrame, places: Places, block: str) -> bool:

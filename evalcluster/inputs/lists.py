@@ -16,7 +16,7 @@ from evalcluster.inputs.sources import at, hints, shown
 
 _STRING = r"""(?:'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")"""
 _SAMPLE = 2_000
-_OPENS = r"""^\s*\[\s*(?:["'{(\[]|[\d\s,]*\]\s*$)"""
+_OPENS = r"""^\s*\[\s*(?:["'{(\[]|(?:[\d\s,]|\.\.\.)*\]\s*$)"""
 
 
 def one_row_each(rows: pl.DataFrame, location: str) -> pl.DataFrame:
@@ -26,9 +26,13 @@ def one_row_each(rows: pl.DataFrame, location: str) -> pl.DataFrame:
     listed = [role for role in roles if rows.schema[role].is_nested()]
     if not listed:
         return rows
+    if len(listed) > 1:  # a list that is always empty says nothing
+        listed = [role for role in listed if rows[role].list.len().sum()] or listed[:1]
     lengths = rows.select(pl.col(listed).list.len().fill_null(0))
     if any(not lengths[role].equals(lengths.to_series(), check_names=False) for role in listed):
-        listed = listed[-1:] if "text" not in listed else ["text"]  # they are not side by side
+        listed = [role for role in listed if hints(location).get(role)][-1:]
+        if not listed:
+            raise columns.two_lists(["lists of different lengths"], location, shown(location))
     # Beside a list, a score or a title is the whole row's.
     rows = rows.drop(set(RESULT.roles) - set(listed), strict=False)
     rows = rows.with_columns(
@@ -86,6 +90,8 @@ def _parsed(cell: str, where: str) -> list[Any]:
     with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         if value is None and re.fullmatch(rf"\[\s*+(?:{_STRING}[,\s]*+)*+\]", cell, re.DOTALL):
             value = [ast.literal_eval(text) for text in re.findall(_STRING, cell, re.DOTALL)]
+        elif value is None and re.fullmatch(r"\[[\d\s]*\]", cell):
+            value = cell[1:-1].split()
         elif value is None:
             value = ast.literal_eval(cell)
     if not isinstance(value, list):

@@ -46,9 +46,12 @@ def _require_passages(rows: pl.DataFrame, texts: pl.Series, location: str) -> No
             f'{shown(location)}: its results look like ids ({examples(texts)}). Set corpus = "FILE"'
             f" in the study. If they are the texts themselves, {remedy}."
         )
-    queries = rows["query_id" if "query_id" in rows.columns else "query"]
-    is_listed = {"position", "rank", "score"} & set(rows.columns)
-    if not is_listed and queries.n_unique() == rows.height:
+    if {"position", "rank"} & set(rows.columns):
+        return
+    by_query = rows.group_by("query_id" if "query_id" in rows.columns else "query")
+    single = by_query.agg(pl.col("text").n_unique() == 1)["text"]
+    # A query that was asked again may have a second cell.
+    if 2 * single.sum() + texts.str.contains("\n", literal=True).all() > len(single):
         remedy = setting(location, r'between = "\n\n" or whatever parts them')
         raise SetupError(
             f"{shown(location)}: has one cell of results for each query, and it is not a list. "

@@ -52,11 +52,12 @@ def as_queries(rows: pl.DataFrame, location: str, remedy: str) -> pl.DataFrame:
         queries = hashed(queries.with_columns(pl.col("text").str.strip_chars()))
         names = map(_name, queries["text"], queries["hash"])
         queries = queries.with_columns(pl.Series("id", names, pl.String))
+    which = "query {id}" if "query_id" in rows.columns else "the query"
     refuse(
         queries,
         pl.col("text").str.strip_chars() == "",
         location,
-        lambda row: f"query {row['id']} has no text. Add it, or drop the line.",
+        f"{which} has no text. Add it, or drop the line.".format_map,
     )
     return one_text_each(queries, location, remedy)
 
@@ -83,6 +84,11 @@ def identified(rows: pl.DataFrame, queries: pl.DataFrame | None) -> pl.DataFrame
     known = queries.select("id", spelling=spelled("text"))
     texts = rows.select(pl.col(given[-1]).unique()).with_columns(spelling=spelled(given[-1]))
     matches = texts.join(known, on="spelling").drop("spelling")
+    # Case matters only where it tells two queries apart.
+    lower = pl.col("spelling").str.to_lowercase()
+    rest = texts.join(known, on="spelling", how="anti").with_columns(lower)
+    rest = rest.join(known.with_columns(lower).unique("spelling", keep="none"), on="spelling")
+    matches = pl.concat([matches, rest.drop("spelling")])
     if matches.height <= by_id.sum():
         return rows
     rows = rows.join(matches, on=given[-1], how="left", maintain_order="left")

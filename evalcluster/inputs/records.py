@@ -15,7 +15,17 @@ from evalcluster.inputs.columns import RESULT, TAG, Places, Shape
 from evalcluster.inputs.sources import at, hints, setting, shown
 
 RESULTS = pl.List(pl.Struct(dict.fromkeys(RESULT.roles, pl.String)))
-_ATTRIBUTES = ("doc_id", "docid", "id", "page_content", "text", "content", "title", "score")
+_ATTRIBUTES = (
+    "doc_id",
+    "docno",
+    "docid",
+    "id",
+    "page_content",
+    "text",
+    "content",
+    "title",
+    "score",
+)
 _MTEB = "mteb_model_meta"
 
 
@@ -25,7 +35,7 @@ def from_value(data: Any, location: str, shape: Shape) -> pl.DataFrame:
         data = _mteb_split(data, location) if _MTEB in data else data
         if not has_columns(data, location, shape):
             return _from_mapping(data, location, shape)
-        data = _transposed(data, location)
+        data = transposed(data, location)
     elif not is_list(data):
         raise SetupError(f"{shown(location)}: expected a table, a list or a dictionary by id.")
     elif shape is columns.QUERIES:
@@ -45,7 +55,7 @@ def is_list(value: Any) -> bool:
     return is_array and not isinstance(value, str | bytes | Mapping | set | frozenset)
 
 
-def _transposed(table: Mapping[Any, Any], location: str) -> list[Any]:
+def transposed(table: Mapping[Any, Any], location: str) -> list[Any]:
     cells = [list(v.values()) if isinstance(v, Mapping) else v for v in table.values()]
     if not all(map(is_list, cells)):
         return [table]  # one record
@@ -124,6 +134,7 @@ def from_records(records: Iterable[tuple[int, Any]], location: str, shape: Shape
     """Each record may name its keys in a way of its own."""
     known: dict[tuple[str, ...], Places] = {}
     rows = []
+    used: dict[str, int] = {}  # each key with results, and where it first is
     for line, record in records:
         if isinstance(record, tuple | list) and len(record) in shape.bare:
             record = dict(zip(shape.bare[len(record)], record, strict=True))
@@ -132,19 +143,35 @@ def from_records(records: Iterable[tuple[int, Any]], location: str, shape: Shape
         record = {str(key): value for key, value in record.items()}
         if (keys := tuple(record)) not in known:
             known[keys] = columns.require(keys, shape, location, at(location, line))
+            used = {n: line for role in shape.lists for n in known[keys].get(role, [])} | used
         row: dict[str, Any] = {"line": line}
+        beside = {}
         for role, names in known[keys].items():
             values = [record.pop(name, None) for name in names]
             are_many = len(values) > 1 or is_list(values[0]) or isinstance(values[0], Mapping)
             if role in shape.lists and are_many:
                 row[role] = results(values if len(values) > 1 else values[0], role, location, line)
+            elif shape.lists and role in RESULT.roles and role in NUMBERS and is_list(values[0]):
+                beside[role] = [_cell(value, role, location, line) for value in values[0]]
             elif len(values) > 1:
                 row[role] = "\n\n".join(
                     filter(None, (_cell(v, role, location, line) for v in values))
                 )
             else:
                 row[role] = _cell(values[0], role, location, line)
+        for role, given in beside.items():
+            items = next((cell for cell in row.values() if isinstance(cell, list)), [])
+            if len(items) != len(given):
+                raise SetupError(f"{at(location, line)}: give one {role} for each result.")
+            for item, value in zip(items, given, strict=True):
+                item[role] = value
         rows.append(row | tags(record) if shape.has_tags else row)
+    if shape.lists and not (hints(location).get("doc_id") or hints(location).get("text")):
+        for name in (name for keys in known for name in columns.passed_over(keys) & used.keys()):
+            raise SetupError(
+                f"{at(location, used[name])}: has {name}, but not what was retrieved, which other "
+                "records have beside it. Give an empty list if nothing was."
+            )
 
     frame = [pl.Series("line", [row["line"] for row in rows], pl.UInt32)]
     for role in dict.fromkeys(key for row in rows for key in row if key != "line"):
@@ -159,7 +186,8 @@ def from_records(records: Iterable[tuple[int, Any]], location: str, shape: Shape
 
 def tags(record: Mapping[str, Any]) -> dict[str, str]:
     """The fields of a `metadata` object are tags too, and a list is one value."""
-    nested = [value for value in record.values() if isinstance(value, Mapping)]
+    # The keys of any other object may be data, such as the ids of relevant documents.
+    nested = [v for k, v in record.items() if isinstance(v, Mapping) and k.lower() == "metadata"]
     found = {}
     for name, value in chain(*(inner.items() for inner in nested), record.items()):
         values = list(value) if is_list(value) else [value]
@@ -172,7 +200,10 @@ def tags(record: Mapping[str, Any]) -> dict[str, str]:
 def results(given: Any, role: str, location: str, line: int) -> list[dict[str, str | None]]:
     """A list of ids, texts, pairs with scores, objects or dictionaries; or {id: score}."""
     items = given.items() if isinstance(given, Mapping) else given
-    found = (_fields(item, role, location, line) for item in items if _is_set(item))
+    items = list(filter(_is_set, items))
+    found = [_fields(item, role, location, line) for item in items]
+    if len({"rerank_score" in item for item in items if isinstance(item, dict)}) > 1:
+        found = [fields | {"score": None} for fields in found]  # they are on two scales
     return [{key: _cell(value, key, location, line) for key, value in f.items()} for f in found]
 
 

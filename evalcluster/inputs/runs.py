@@ -4,7 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -17,7 +19,7 @@ from evalcluster.inputs.logs import logged_documents, logged_queries
 from evalcluster.inputs.ordering import with_keys
 from evalcluster.inputs.queries import identified
 from evalcluster.inputs.sources import PACKINGS, hints, setting, shown
-from evalcluster.inputs.tables import read_whole
+from evalcluster.inputs.tables import read_table, read_whole
 from evalcluster.matching import Flags, Rows
 
 _ENDINGS = re.compile(
@@ -25,6 +27,10 @@ _ENDINGS = re.compile(
 )
 _REPEATS = "Documents listed twice for a query count once, at their best score. Repeats"
 _ASKED_AGAIN = "A query that is listed twice counts once, with its first results. Repeats"
+_APART = (
+    "Rows of one query that lie apart count as one list. Add a rank if it was asked twice. Queries"
+)
+_PROMPT = re.compile(r"(?i)\n|^.{100}|^you\s|\s.*\s.*[.!?]$|。")
 
 
 @dataclass(frozen=True)
@@ -121,36 +127,62 @@ def read_systems(
     queries: Callable[[str], pl.DataFrame | None] = lambda _: None,
     by_id: bool = True,
     chosen: Collection[str] = (),
+    shared: Iterable[str] = (),
 ) -> dict[str, Run]:
     """The systems in named files, each kept to its `depth`.
 
     A file may name its `queries` by their text. `by_id` says whether documents can be looked up
     by their ids; if not, texts in a file are used. A system column overrides a file's name,
-    unless that name was `chosen`.
+    unless that name was `chosen`. Of `shared` files, the systems that were not chosen count too.
     """
 
-    def read(name: str) -> dict[str, Run]:
-        parts = _by_system(files[name], name, name in chosen)
+    def runs(location: str, parts: Mapping[str, pl.DataFrame]) -> dict[str, Run]:
         return {
-            system: _run(rows, files[name], queries(system), by_id).down_to(depth(system))
+            system: _run(rows, location, queries(system), by_id).down_to(depth(system))
             for system, rows in parts.items()
         }
 
+    def read(name: str) -> dict[str, Run]:
+        return runs(files[name], _by_system(files[name], name, name in chosen))
+
+    def others(location: str) -> dict[str, Run]:
+        if not _names_systems(location):
+            return {}
+        parts = _by_system(location, "", False)
+        return runs(location, {n: parts[n] for n in parts if n not in chosen and len(parts) > 1})
+
     systems: dict[str, Run] = {}
     with ThreadPoolExecutor(4) as threads:
-        for name, run in (item for found in threads.map(read, files) for item in found.items()):
+        every = chain(threads.map(read, files), threads.map(others, shared))
+        for name, run in (item for found in every for item in found.items()):
             if systems.setdefault(name, run) is not run:
                 raise _clash(systems[name].source, run.source, name)
     return systems
 
 
+def _names_systems(location: str) -> bool:
+    with suppress(SetupError):  # it can be read only with a system's own settings
+        return bool({"system", "tag"} & {*next(read_table(location, RUNS), pl.DataFrame()).columns})
+    return False
+
+
 def _by_system(location: str, name: str, is_chosen: bool) -> dict[str, pl.DataFrame]:
     rows = read_whole(location, RUNS)
+    if "tag" in rows.columns:  # TREC's, which names systems only where they share a query
+        are_several = rows.select((pl.col("tag").n_unique().over("query_id") > 1).any()).item()
+        rows = rows.rename({"tag": "system"}) if are_several else rows.drop("tag")
     if "system" not in rows.columns:
         return {name: rows}
     filled(rows, "system", location)
     found = rows.partition_by("system", as_dict=True, include_key=False)
     parts = {str(system): part for (system,), part in found.items()}
+    is_name_used = len(parts) > 1 or not is_chosen
+    if is_name_used and "system" not in hints(location) and any(map(_PROMPT.search, parts)):
+        remedy = setting(location, 'system = "COLUMN"')
+        raise SetupError(
+            f"{shown(location)}: its system column seems to hold a prompt. To say what names the "
+            f'systems, {remedy}. If the file is one system, set system = "".'
+        )
     if not is_chosen:
         return parts
     if name not in parts and len(parts) > 1:
@@ -180,6 +212,8 @@ def _run(rows: pl.DataFrame, location: str, queries: pl.DataFrame | None, by_id:
         is_first = pl.col("line") == pl.col("line").min().over("query_id")
         if again := rows.filter(~is_first)["line"].n_unique():
             rows, remarks = rows.filter(is_first), [(_ASKED_AGAIN, f"{again:,}")]
+    elif documents is not None:
+        rows, remarks = _first_askings(rows)
     numbers = pl.selectors.by_name("score", "distance", "number", require_all=False)
     rows = rows.filter(pl.any_horizontal(pl.col("doc_id").is_not_null(), numbers.is_not_null()))
     filled(rows, "doc_id", location)
@@ -188,6 +222,23 @@ def _run(rows: pl.DataFrame, location: str, queries: pl.DataFrame | None, by_id:
     rows, said = with_keys(rows, location, is_log=documents is not None)
     run = ranked(location, rows, "key")
     return replace(run, remarks=run.remarks + remarks + said, queries=asked, documents=documents)
+
+
+def _first_askings(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[tuple[str, str]]]:
+    """Of a log with a row for each passage. A query starts anew with its rank, or further down."""
+    query, rank = pl.col("query_id"), pl.col("rank")
+    rows = rows.with_columns(starts=query.ne_missing(query.shift()))
+    starts, count = pl.col("starts"), rows["query_id"].n_unique()
+    if "rank" in rows.columns:
+        anew = (starts | rank.ne_missing(rank.shift())) & rank.eq_missing(rank.first())
+        rows = rows.with_columns(starts=anew.over(query))
+    elif {"score", "distance"} & {*rows.columns} or rows["starts"].sum() >= 2 * count:
+        # It may be sorted by something else.
+        apart = rows.filter(starts.sum().over(query) > 1)["query_id"].n_unique()
+        return rows.drop("starts"), [(_APART, f"{apart:,}")] if apart else []
+    again = rows["starts"].sum() - count
+    rows = rows.filter(starts.cum_sum().over(query) == 1).drop("starts")
+    return rows, [(_ASKED_AGAIN, f"{again:,}")] if again else []
 
 
 def _ids_or_texts(rows: pl.DataFrame, location: str, by_id: bool) -> pl.DataFrame:

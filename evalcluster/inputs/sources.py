@@ -37,6 +37,11 @@ class Source(str):
         return source
 
 
+def own_key(name: str) -> str:
+    """The key of `[files]` with the settings that one system alone reads its file with."""
+    return f"{name}, as a file"
+
+
 def hints(location: str) -> Mapping[str, Any]:
     return location.hints if isinstance(location, Source) else {}
 

@@ -23,6 +23,8 @@ _NAMES = {
     "queries": r"quer(y|ies)|topics|questions",
     "corpus": r"corpus|collection|doc(ument)?s|passages",
 }
+_GOLD = r"(?<![a-z])(gold(en)?|truth|groundtruth|expected|(test|eval)[-_]?set)(?![a-z])"
+_LOGGED = r"(?<![a-z])(logs?|runs?|results?|predictions?|retrieved|outputs?)(?![a-z])"
 _READABLE = (*TABLE_ENDINGS, "txt", "xml", "sgml", "run", "trec", "res", "qrels", "lz4")
 _MOST_OPENED = 200
 
@@ -35,6 +37,8 @@ class Survey:
     corpus: list[str] = field(default_factory=list)
     runs: list[str] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # tables of no known kind
+    gold: list[str] = field(default_factory=list)  # shaped like runs, and named like answers
     has_logs: bool = False
 
 
@@ -58,9 +62,14 @@ def survey(base: Path) -> Survey:
     readable = (name for name in names if ending(name) in _READABLE or "qrel" in name.lower())
     for number, name in enumerate(readable):
         kind = _kind(name, str(base / name) if number < _MOST_OPENED else None)
+        if kind in ("runs", "logs") and (other := _kind_of_gold(name, str(base / name))):
+            kind = other
+            found.gold.append(name)
         found.has_logs |= kind == "logs"
         if kind:
             getattr(found, "runs" if kind == "logs" else kind).append(name)
+        elif ending(name) in TABLE_ENDINGS:
+            found.left_out.append(name)
     found.runs, found.corpus = _patterns(found.runs, present), _shards(found.corpus)
     return found
 
@@ -85,6 +94,19 @@ def _kind(name: str, location: str | None) -> str | None:
     if by_name is None and _start(location, columns.LABELS) is not None:
         return "labels"
     return by_name
+
+
+def _kind_of_gold(name: str, location: str) -> str | None:
+    """Queries with their right answers look like a run, and would win."""
+    if re.search(f"{_NAMES['runs']}|{_LOGGED}", name, re.I):
+        return None
+    file = name.rpartition("/")[2]
+    is_gold = re.search(_GOLD, file, re.I)
+    if is_gold and _start(location, columns.LABELS) is not None:
+        return "labels"
+    if is_gold or re.match(rf"((test|dev|eval)[-_])?({_NAMES['queries']})\.", file, re.I):
+        return "queries" if _start(location, columns.QUERIES) is not None else "left_out"
+    return None
 
 
 def _start(location: str, shape: Shape) -> pl.DataFrame | None:

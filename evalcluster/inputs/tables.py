@@ -15,7 +15,7 @@ from evalcluster.inputs.cells import named, typed
 from evalcluster.inputs.columns import Shape
 from evalcluster.inputs.lists import one_row_each
 from evalcluster.inputs.records import from_records, from_value
-from evalcluster.inputs.sources import ending, frame_of, shown
+from evalcluster.inputs.sources import ending, frame_of, hints, shown
 
 Frames = Iterator[pl.DataFrame]
 
@@ -84,6 +84,10 @@ def _from_text(location: str, shape: Shape) -> Frames:
     head = delimited.head_of(start)
     header = delimited.find_header(head, location, shape) if head else None
     is_csv = ending(location) == "csv" and re.search("[,;]", start)
+    is_told = hints(location).keys() & {*shape.roles, "header", "decimal", "quoted"}
+    if header and shape in _TREC and not is_told and trec.lies_under(header, head, _TREC[shape][0]):
+        with_tag = shape is columns.RUNS and "system" in columns.place(header.names[5:], shape, "")
+        return trec.read(location, blocks, _TREC[shape][0], with_tag)
     if header is None and shape in _TREC and not is_csv:
         rows = [line for _, line in head if not line.startswith("#")]
         if not rows or _usual([len(row.strip().split("\t")) for row in rows]) != 3:

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import dropwhile
 
 import numpy as np
 import polars as pl
 
 from evalcluster.errors import SetupError
 from evalcluster.inputs import columns
+from evalcluster.inputs.delimited import Head, Header
 from evalcluster.inputs.files import Blocks, at
 
 _SPACE = ord(" ")
+_NUMBER = re.compile(r"[-+]?\.?\d[-+.\deE]*")
 
 
 @dataclass(frozen=True)
@@ -35,14 +38,48 @@ SHORT_RUN = Layout(("query", "document", "number"), "number", (*columns.SCORE, *
 SHORT_QRELS = Layout(("query", "document", "grade"), "grade", columns.GRADE)
 
 
-def read(location: str, blocks: Blocks, layout: Layout) -> Iterator[pl.DataFrame]:
+def lies_under(header: Header, head: Head, layout: Layout) -> bool:
+    """Whether what looks like a table's header is a comment, a title or a header in TREC's file."""
+
+    def fits(line: str) -> bool:
+        words = dict(zip(layout.fields, line.split(), strict=False))
+        numbers = (words[field] for field in (*layout.whole, layout.value))
+        return len(words) == len(layout.fields) and all(map(_NUMBER.fullmatch, numbers))
+
+    below = (line for n, line in head if n > header.line and not line.startswith("#"))
+    lines = list(dropwhile(lambda line: not fits(line), below))
+    if not lines or not all(map(fits, lines)):
+        return False
+    names = header.names
+    if header.separator != "\t" or len(names) == 1:
+        return len(names) == 1 or not all(header.separator in line for line in lines)
+    if len(names) != len(layout.fields) or _places(names, layout) != _wanted(layout):
+        return False
+    second, tag = (columns.place(part, columns.RUNS, "") for part in (names[1:2], names[5:]))
+    return not second and tag.keys() <= {"system", "variant"}
+
+
+def _wanted(layout: Layout) -> list[int]:
+    return [layout.fields.index(name) for name in ("query", "document", layout.value)]
+
+
+def _places(names: list[str], layout: Layout) -> list[int | None]:
+    known = ((*columns.QUERY_ID, "query"), (*columns.DOC_ID, "doc", "document"), layout.value_names)
+    return [columns.position(names, kind) for kind in known]
+
+
+def read(
+    location: str, blocks: Blocks, layout: Layout, with_tag: bool = False
+) -> Iterator[pl.DataFrame]:
     """Columns line, query_id, doc_id and the layout's value."""
     for frame in _fields(location, blocks, layout):
         parsed = frame[layout.value].cast(pl.Float64, strict=False) + 0.0  # -0.0 becomes 0.0
         if not _is_plain(frame, parsed, layout):
             _check(frame.with_columns(parsed=parsed), location, layout)
         kept = {"line": frame["line"], "query_id": frame["query"], "doc_id": frame["document"]}
-        yield pl.DataFrame(kept | {layout.value: parsed})
+        yield pl.DataFrame(
+            kept | {layout.value: parsed} | ({"tag": frame["tag"]} if with_tag else {})
+        )
 
 
 def _fields(location: str, blocks: Blocks, layout: Layout) -> Iterator[pl.DataFrame]:
@@ -70,17 +107,14 @@ def _fields(location: str, blocks: Blocks, layout: Layout) -> Iterator[pl.DataFr
 
 def _header_lines(frame: pl.DataFrame, location: str, layout: Layout) -> int:
     """How many lines a header takes, with any title above it."""
-    wanted = [layout.fields.index(name) for name in ("query", "document", layout.value)]
+    wanted = _wanted(layout)
     for line, *row in frame.head(columns.HEADER_WITHIN).iter_rows():
         names = [name or "" for name in row]
+        if names[0].startswith("#"):
+            continue
         if re.fullmatch(r"[-+.\de]+", names[wanted[-1]]):
             break  # data has begun
-        known = (
-            (*columns.QUERY_ID, "query"),
-            (*columns.DOC_ID, "doc", "document"),
-            layout.value_names,
-        )
-        found = [columns.position(names, kind) for kind in known]
+        found = _places(names, layout)
         if found == wanted:
             return int(line)
         if None not in found:

@@ -1,6 +1,7 @@
 """What Python code gives a study: settings, and tables in memory in place of files."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from evalcluster.errors import SetupError
 from evalcluster.inputs import columns
 from evalcluster.inputs.columns import Shape
 from evalcluster.inputs.held import hold
-from evalcluster.inputs.sources import Source, shown
+from evalcluster.inputs.sources import Source, own_key, shown
 from evalcluster.study import StudySettings
 from evalcluster.study.files import FileSettings
 from evalcluster.study.tables import load_toml, validated
@@ -37,11 +38,18 @@ class Additions:
     ) -> tuple["Additions", str | list[str]]:
         """With `data` held under `name` unless it is a path; and what the settings call it."""
         if _is_path(data):
-            files = {**self.table.get("files", {}), os.fspath(data): hints}
-            added = replace(self, table={**self.table, "files": files}) if hints else self
+            files = {k: v for k, v in self.table.get("files", {}).items() if k != own_key(name)}
+            files |= {own_key(name): hints} if hints else {}
+            is_changed = files != self.table.get("files", {})
+            added = replace(self, table={**self.table, "files": files}) if is_changed else self
             return added, os.fspath(data)
         is_list = isinstance(data, list | tuple) and data and all(map(_is_path, data))
         if is_list and shape is not columns.QUERIES:
+            if shape is columns.DOCUMENTS and any(map(_is_prose, data)):
+                raise SetupError(
+                    f"{name}: a list names files, and these are not found. Give texts with their "
+                    "ids, as {id: text} or dict(enumerate(texts))."
+                )
             return self, [os.fspath(path) for path in data]
         hints = {**self.table.get("files", {}).get(name, {}), **hints}
         checked = validated(hints, FileSettings, name).model_dump(exclude_none=True)
@@ -80,6 +88,11 @@ _ANY_JUDGE = {"any": {"provider": "local"}}
 
 def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
+
+
+def _is_prose(value: Any) -> bool:
+    is_words = isinstance(value, str) and " " in value and not re.search(r"\.\w+$|\*|^s3:", value)
+    return is_words and not os.path.exists(value)  # noqa: PTH110 (Path raises if it is long)
 
 
 def as_toml(value: Any) -> Any:

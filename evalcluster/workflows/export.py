@@ -62,6 +62,13 @@ def _trec(book: Gradebook, graded: pl.DataFrame) -> bytes:
 
 
 def _beir(book: Gradebook, graded: pl.DataFrame) -> bytes:
+    # A mark before such an id would make it another id to BEIR.
+    ids = pl.concat([graded[side] for side in IDS]).unique().sort()
+    if len(ids := ids.filter(ids.str.contains(r"^\s*(?:[=@]|[-+].*[(|!])"))):
+        raise SetupError(
+            f"A spreadsheet would run these ids as formulas ({examples(ids)}). Export as .qrels, "
+            ".json, .csv or .parquet."
+        )
     rows = graded.select(*IDS, _GRADE)
     rows.columns = ["query-id", "corpus-id", "score"]
     return rows.write_csv(separator="\t").encode()

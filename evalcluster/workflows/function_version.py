@@ -46,7 +46,10 @@ def _describe(function: Any, read: dict[str, Any], written: set[str], seen: list
             step.opname == "LOAD_DEREF" and name in code.co_freevars
         ):
             value = scope.get(name)
-            if isinstance(value, FunctionType) and value.__module__ == function.__module__:
+            inner = value.func if isinstance(value, functools.partial) else value
+            if callable(inner) and inspect.getattr_static(inner, "__wrapped__", None):
+                inner = inspect.unwrap(inner)  # such as lru_cache's
+            if isinstance(inner, FunctionType) and inner.__module__ == function.__module__:
                 said.append(_describe(value, read, written, seen))
             else:
                 read[name] = _stable(value)

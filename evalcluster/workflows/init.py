@@ -7,7 +7,7 @@ from pathlib import Path
 
 import tomli_w
 
-from evalcluster.errors import SetupError
+from evalcluster.errors import SetupError, examples
 from evalcluster.folders import is_s3, open_folder
 from evalcluster.inputs.files import shown
 from evalcluster.inputs.labels import read_labels
@@ -64,6 +64,13 @@ def init(
     inputs["runs"] = patterns or ["runs/*.run"]
     if not patterns:
         notes.append("No run files were found: put each system's run or RAG log in runs/.")
+    if gold := [name for name in found.gold if name not in found.left_out and not runs]:
+        notes.append(f"Taken for right answers, by name: {examples(gold)}. Add a system's to runs.")
+    if found.left_out and not runs:
+        notes.append(
+            f"Left out, as not understood: {examples(found.left_out, 8)}. Add any input to the "
+            "study file, and `evalcluster plan` says what it needs."
+        )
 
     provider = provider or _likely_provider(model)
     if provider not in _NAMES:

@@ -13,10 +13,11 @@ from typing import Any
 import polars as pl
 
 from evalcluster.errors import SetupError, examples
-from evalcluster.inputs.columns import RESULT
+from evalcluster.inputs.columns import RESULT, place
 from evalcluster.inputs.hashes import hashed
+from evalcluster.inputs.held import with_index
 from evalcluster.inputs.queries import read_queries
-from evalcluster.inputs.records import RESULTS, is_list, results
+from evalcluster.inputs.records import RESULTS, is_list, results, transposed
 from evalcluster.inputs.sources import Source
 from evalcluster.workflows.function_version import function_version
 from evalcluster.workflows.workspace import Workspace
@@ -149,7 +150,9 @@ def _event_loop() -> Iterator[Callable[[Awaitable[Any]], Any]]:
 
 def _results(found: Any, where: str) -> list[dict[str, str | None]]:
     if type(found).__module__.startswith("pandas"):
-        found = found.to_dict("records") if found.ndim == 2 else _series(found)
+        found = with_index(found).to_dict("records") if found.ndim == 2 else _series(found, where)
+    elif isinstance(found, Mapping) and found and all(map(is_list, found.values())):
+        found = transposed(found, where)
     elif hasattr(found, "__arrow_c_stream__") and hasattr(found, "columns"):
         found = pl.DataFrame(found).to_dicts()
     if not is_list(found) and not isinstance(found, Mapping):
@@ -165,9 +168,24 @@ def _results(found: Any, where: str) -> list[dict[str, str | None]]:
     return items
 
 
-def _series(series: Any) -> Any:
+def _series(series: Any, where: str) -> Any:
     """Scores by id, or a column of results."""
-    return series.to_dict() if series.dtype.kind == "f" else series.tolist()
+    role, by = (
+        next(iter(place([str(n)], RESULT, "")), "") for n in (series.name, series.index.name)
+    )
+    keys, values = series.index.tolist(), series.tolist()
+    if role == "text" and by == "doc_id":
+        return [{by: key, role: value} for key, value in zip(keys, values, strict=True)]
+    if role == "doc_id" or series.dtype.kind not in "fiu" or not values:
+        return values
+    is_by_id = by == "doc_id" or (series.name is None and keys != list(range(len(keys))))
+    if series.dtype.kind != "f" and not (role or is_by_id):
+        raise SetupError(
+            f"{where}: returned a Series of whole numbers. Return its tolist() if they are ids, "
+            "or its to_dict() if they are scores."
+        )
+    role = role if role in ("distance", "rank") else "score"
+    return [{"id": key, role: value} for key, value in zip(keys, values, strict=True)]
 
 
 class _SavedRun:

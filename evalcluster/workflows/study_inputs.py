@@ -20,7 +20,7 @@ from evalcluster.inputs.fusion import fuse
 from evalcluster.inputs.hashes import TEXTS
 from evalcluster.inputs.queries import Tags, query_files, read_queries
 from evalcluster.inputs.runs import Run, name_files, read_systems
-from evalcluster.inputs.sources import Source, frame_of, shown
+from evalcluster.inputs.sources import Source, frame_of, own_key, shown
 from evalcluster.judges.rubrics import BUILT_IN
 from evalcluster.study import StudySettings
 
@@ -64,14 +64,25 @@ class StudyInputs:
 
     @cached_property
     def _own_files(self) -> dict[str, str]:
-        return {name: self.locate(s.run) for name, s in self._settings.systems.items() if s.run}
+        files = {name: self.locate(s.run) for name, s in self._settings.systems.items() if s.run}
+        for name, file in files.items():
+            own = self._settings.files.get(own_key(f"run of {name}"))
+            if own and isinstance(file, Source) and file.frame is None:
+                hints = {**file.hints, **own.model_dump(exclude_none=True)}
+                files[name] = Source(file, file.key, hints)
+        return files
+
+    @cached_property
+    def _listed(self) -> list[str]:
+        return list(
+            dict.fromkeys(f for pattern in self._settings.runs for f in self._find(pattern))
+        )
 
     @cached_property
     def run_files(self) -> dict[str, str]:
         """By the name of the system, or of the file where a column names its systems."""
         own = self._own_files
-        listed = (file for pattern in self._settings.runs for file in self._find(pattern))
-        files = name_files(file for file in listed if file not in own.values())
+        files = name_files(file for file in self._listed if file not in own.values())
         for name in sorted(files.keys() & own.keys()):
             raise self._error(
                 f"names both {shown(files[name])} and {shown(own[name])} as {name}. Rename one."
@@ -120,9 +131,14 @@ class StudyInputs:
         runs = read_systems(
             self.run_files,
             lambda name: None if name in parts else settings.pool_depth,
-            lambda name: rewritten.get(name, stated),
+            lambda name: (
+                stated
+                if stated is None or name not in rewritten
+                else _with(rewritten[name], stated)
+            ),
             self.by_id,
             self._own_files,
+            [file for file in self._listed if file in self._own_files.values()],
         )
         self._logged = self._queries_in(runs), _documents_in(runs)
         self._add_hybrids(runs)
@@ -242,11 +258,16 @@ class StudyInputs:
 
     def _check_file_keys(self) -> None:
         """A misspelt key would leave a file to be read in the wrong way."""
-        keys = [key for key in self._settings.files if key not in self._held]
+        added = {key for key in self._settings.files if key.endswith(own_key(""))}
+        keys = [key for key in self._settings.files if key not in {*self._held, *added}]
         files = self.files() if keys else []
         for key in keys:
             if not any(self._covers(key, file) for file in files) and self.fingerprints[1]:
                 raise self._error(f'has [files."{key}"], but reads no such file. Check the path.')
+
+
+def _with(rewritten: pl.DataFrame, stated: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat([rewritten, stated]).unique("id", keep="first", maintain_order=True)
 
 
 def _documents_in(runs: Mapping[str, Run]) -> pl.DataFrame:

@@ -131,9 +131,15 @@ class Workspace:
         except MissingFileError:
             return read_labels(location)
         labels = respelled(read_labels(location, queries), doc_ids)
-        if self.inputs.has_logs and not labels["doc_id"].is_in(doc_ids.implode()).any():
+        texts = doc_ids.filter(doc_ids.str.starts_with(logs.PREFIX)).unique()
+        if (
+            self.inputs.has_logs
+            and len(texts)
+            and not texts.is_in(labels["doc_id"].implode()).any()
+        ):
+            systems = examples(self.pool.systems_with(texts.to_list()))
             raise SetupError(
-                f"{shown(location)} labels documents by id, and the RAG logs are read as texts. "
+                f"{shown(location)} labels documents by id, and {systems} gave texts. "
                 "Log the ids too and give the corpus, or grade a sheet from `calibrate --sheet`."
             )
         return labels

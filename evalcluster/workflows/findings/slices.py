@@ -9,7 +9,7 @@ from evalcluster.results.analysis import ByTag
 from evalcluster.stats.bootstrap import FEWEST_QUERIES
 from evalcluster.workflows.by_tag import by_tag
 from evalcluster.workflows.findings.answer import Answer
-from evalcluster.workflows.groups import OTHERS, grouped, number
+from evalcluster.workflows.groups import OTHERS, grouped
 
 _MOST_SLICES = 30  # each is a bootstrap of its own
 _LONGEST_LABEL = 40
@@ -19,6 +19,7 @@ def slices(found: Answer, text: bool) -> ByTag:
     """Of the tags with the fewest values."""
     pool = found.pool
     tags = {tag: own if text else _labels_only(own) for tag, own in sorted(pool.tags.items())}
+    tags = {tag: own for tag, own in tags.items() if text or {*own.values()} != {OTHERS}}
     sizes = {tag: len(grouped(pool.queries, own)) for tag, own in tags.items()}
     room, left_out = _MOST_SLICES, []
     for tag in sorted(tags, key=sizes.__getitem__):
@@ -36,6 +37,6 @@ def _labels_only(values: Mapping[str, str]) -> dict[str, str]:
     labels = {
         value
         for value, count in Counter(values.values()).items()
-        if number(value) is not None or (count >= FEWEST_QUERIES and len(value) <= _LONGEST_LABEL)
+        if count >= FEWEST_QUERIES and len(value) <= _LONGEST_LABEL
     }
     return {query: value if value in labels else OTHERS for query, value in values.items()}
