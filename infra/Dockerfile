@@ -34,7 +34,9 @@ WORKDIR /home/evalcluster
 CMD ["evalcluster", "--help"]
 
 FROM base AS cpu
-RUN pip install --constraint constraints.txt .
+# The local judge needs --build-arg EXTRAS=local, whose torch takes several gigabytes.
+ARG EXTRAS=
+RUN pip install --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}"
 USER 1000
 WORKDIR /home/evalcluster
 CMD ["evalcluster", "--help"]

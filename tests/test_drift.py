@@ -328,6 +328,21 @@ def test_history_as_a_table_and_as_prometheus_metrics(tmp_path):
     assert len(folder.study.drift_history().checks) == 1
 
 
+def test_an_alarm_stands_until_the_study_moves_to_another_judge(tmp_path):
+    folder = two_labels(tmp_path, hashed_grade, lambda *_: 1, queries=3, drift={"min_kappa": 0.5})
+
+    def alarms(**options):
+        check(folder, **options)
+        folder.study.drift_history(prometheus=tmp_path / "drift.prom")
+        return re.findall(r'alarm{.*,judge="(\w+)".* 1.0', (tmp_path / "drift.prom").read_text())
+
+    assert alarms(against="theirs") == ["ours"]
+    assert alarms(judge="theirs", against="ours") == ["ours", "theirs"]
+    folder.settings["judge"] = "theirs"
+    folder.save()
+    assert alarms(against="ours") == ["theirs"]
+
+
 def test_a_webhook_that_fails_hides_no_alarm_and_its_address_is_not_stored(make, simulator):
     folder = make(queries=1, drift={"webhook": f"{simulator.url('azure')}/secret-path"})
     folder.run()

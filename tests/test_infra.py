@@ -19,6 +19,7 @@ from botocore.exceptions import ClientError
 from jsonschema import Draft4Validator
 
 from evalcluster import Study
+from evalcluster.cluster.metrics_server import _PORTS
 from evalcluster.folders import open_folder
 from tests.servers import S3Server, tool
 from tests.studies import DATA, judge_on, needs_data, write_labels
@@ -30,6 +31,14 @@ SECRETS = {"RAY_AUTH_TOKEN": "t", "EVALCLUSTER_S3_KEY": "k", "EVALCLUSTER_S3_SEC
 
 def manifest(name):
     return yaml.safe_load((INFRA / "kuberay" / name).read_text())
+
+
+def head_container():
+    return manifest("cluster.yaml")["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]
+
+
+def head_variables():
+    return {variable["name"]: variable["value"] for variable in head_container()["env"]}
 
 
 def closed(schema):
@@ -64,6 +73,21 @@ def test_the_cluster_is_closed_and_its_gpus_scale_from_nothing():
         assert {str(pod["securityContext"]["runAsUser"])} == users != {"0"}
         (container,) = pod["containers"]
         assert not any(re.search("KEY|TOKEN|SECRET", v["name"]) for v in container["env"])
+        assert container["imagePullPolicy"] == "Always"
+    each = gpus["template"]["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"]
+    assert head_variables()["EVALCLUSTER_GPU_NODES"] == f"{gpus['maxReplicas']}x{each}"
+
+
+def test_every_port_that_a_job_may_take_is_scraped():
+    compose, pods = (
+        yaml.safe_load((INFRA / "prometheus" / name).read_text())["scrape_configs"][0]
+        for name in ("prometheus.yml", "kubernetes.yml")
+    )
+    first = int(head_variables()["EVALCLUSTER_METRICS"].partition(":")[2])
+    ports, kept = list(range(first, first + _PORTS)), pods["relabel_configs"][0]["regex"]
+    named = (port for port in head_container()["ports"] if re.fullmatch(kept, port["name"]))
+    assert [port["containerPort"] for port in named] == ports
+    assert compose["static_configs"][0]["targets"] == [f"head:{port}" for port in ports]
 
 
 def test_the_image_is_built_from_files_and_extras_that_exist():
@@ -142,7 +166,8 @@ def test_the_jobs_run_the_example_with_no_more_than_the_nodes_policy(
         """As on the head, but judging in this process."""
         for there, here in (("/opt/evalcluster", ROOT), ("/study", tmp_path)):
             entrypoint = entrypoint.replace(f" {there}/", f" {shlex.quote(str(here))}/")
-        monkeypatch.setattr(sys, "argv", [*shlex.split(entrypoint)[1:], "--ray="])
+        words = shlex.split(entrypoint)
+        monkeypatch.setattr(sys, "argv", [*words[words.index("python") + 1 :], "--ray="])
         with pytest.raises(SystemExit) as ended:
             runpy.run_path(sys.argv[0], run_name="__main__")
         said = "".join(capsys.readouterr())

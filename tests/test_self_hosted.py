@@ -4,8 +4,6 @@ import asyncio
 import os
 import re
 import signal
-import subprocess
-import sys
 from contextlib import suppress
 
 import psutil
@@ -19,14 +17,6 @@ from tests.studies import finish, judge_on
 from tests.test_docs import blocks
 
 SMALL = {"queries": 2, "systems": 1}
-# What an autoscaler tells Ray of the nodes that it can add.
-AUTOSCALER = """
-import sys, ray._raylet as raylet
-from ray.core.generated.autoscaler_pb2 import ClusterConfig, NodeGroupConfig
-group = NodeGroupConfig(name="gpu", resources={"GPU": 4}, max_count=1)
-config = ClusterConfig(node_group_configs=[group]).SerializeToString()
-raylet.GcsClient(address=sys.argv[1]).report_cluster_config(config)
-"""
 
 
 @pytest.fixture(scope="module")
@@ -117,15 +107,19 @@ def test_too_few_gpus_or_a_server_that_cannot_start_is_an_error(make, start, vll
     assert left_behind(vllm) == []
 
 
-def test_it_waits_for_a_new_node_and_leaves_no_server_when_killed(make, start, vllm, gpu_cluster):
+def test_it_waits_for_a_new_node_and_leaves_no_server_when_killed(
+    make, start, vllm, gpu_cluster, monkeypatch
+):
     """The last on this cluster, which it changes."""
-    told = [sys.executable, "-c", AUTOSCALER, gpu_cluster.address]
-    subprocess.run(told, env=os.environ | gpu_cluster.environment, check=True)
+    monkeypatch.setenv("EVALCLUSTER_GPU_NODES", "1x4")
     vllm.plan(any={"start_seconds": 600})
     job = start(make(vllm.judge(gpus=4), **SMALL), "run")
     assert any("waiting for vLLM to start" in line for line in job.stderr)
-    gpu_cluster.add_node(RAY_OVERRIDE_RESOURCES='{"GPU": 4}')
-    assert wait_until(lambda: vllm.starts)[0]["gpus"] == "0,1,2,3"
+    gpu_cluster.add_node(RAY_OVERRIDE_RESOURCES='{"GPU": 4}', HF_TOKEN="t", OPENAI_API_KEY="k")
+    (replica,) = wait_until(lambda: vllm.starts)
+    given = psutil.Process(replica["pid"]).environ()
+    assert (replica["gpus"], given["VLLM_USE_FLASHINFER_SAMPLER"]) == ("0,1,2,3", "0")
+    assert given.keys() & {"HF_TOKEN", "OPENAI_API_KEY", "RAY_AUTH_TOKEN"} == {"HF_TOKEN"}
     job.kill()
     finish(job)
     wait_until(lambda: not left_behind(vllm))

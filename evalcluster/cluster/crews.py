@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from evalcluster.cluster.exchange import WorkerLike
 from evalcluster.cluster.nodes import require_shared
 from evalcluster.cluster.order import Order
+from evalcluster.cluster.placement import most_gpus
 from evalcluster.cluster.ray_session import Environment, ray_session
 from evalcluster.cluster.worker import Worker
 from evalcluster.judges.judge import Judge
@@ -18,6 +19,7 @@ from evalcluster.study.judges import SERVER_KEYS
 # Below this, one worker in process is done before Ray's start-up could pay for itself.
 _RAY_FROM_CALLS = 50_000
 _RAY_FROM_CORES = 4
+_IDLE_SECONDS = 120  # on GPUs: about what loading the weights again would take
 
 
 @dataclass(eq=False)
@@ -26,6 +28,11 @@ class Crew:
     gpus: float = 0  # that they take between them
     is_up: bool = False
     is_busy: bool = False
+    leaving: asyncio.Task[None] | None = None  # closes it, unless work comes first
+
+    def stay(self) -> None:
+        if self.leaving:
+            self.leaving.cancel()
 
     async def close(self) -> None:
         self.is_up = False
@@ -63,7 +70,7 @@ class Crews:
         if self._ray_environment is None:
             self._ray_environment = self._stack.enter_context(ray_session(self._ray or "local"))
         hired = actors.hire(judge, count, self._job, self._ray_environment)
-        self._gpus = actors.most_gpus()
+        self._gpus = most_gpus(actors.nodes())
         return Crew(hired, sum(actor.gpus for actor in hired))
 
     @asynccontextmanager
@@ -82,15 +89,27 @@ class Crews:
             for idle in [other for other in others if other.gpus and not other.is_busy]:
                 if idle is not crew and not fits([other for other in others if other.is_up]):
                     await idle.close()
+            crew.stay()
             crew.is_up = crew.is_busy = True
         try:
             yield crew.workers
         finally:
             async with self._freed:
                 crew.is_busy = False
+                if crew.gpus:
+                    crew.leaving = asyncio.create_task(self._close_if_idle(crew))
                 self._freed.notify_all()
 
+    async def _close_if_idle(self, crew: Crew) -> None:
+        """Another judge may go on for hours, and a batch for a day."""
+        await asyncio.sleep(_IDLE_SECONDS)
+        async with self._freed:
+            await crew.close()
+
     async def close(self) -> None:
+        async with self._freed:  # so that none is cut off as it closes
+            for crew in self._crews.values():
+                crew.stay()
         await asyncio.gather(*(crew.close() for crew in self._crews.values()))
 
 

@@ -11,9 +11,8 @@ from evalcluster.cluster.exchange import Call, Outcome, Report
 from evalcluster.cluster.order import Order
 from evalcluster.cluster.pace import Demand
 from evalcluster.cluster.quota import Quota, Room
-from evalcluster.cluster.retries import Retries
+from evalcluster.cluster.retries import Breaker, Retries
 from evalcluster.cluster.supply import Supply
-from evalcluster.cluster.tally import Breaker
 from evalcluster.cluster.tasks import Meter, Task
 from evalcluster.errors import SetupError
 from evalcluster.judges.judge import Pin

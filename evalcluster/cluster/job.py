@@ -14,8 +14,8 @@ from evalcluster.cluster.budget import Budget
 from evalcluster.cluster.crews import Crews
 from evalcluster.cluster.dispatcher import Dispatcher
 from evalcluster.cluster.exchange import WorkerLike, WorkerLost
-from evalcluster.cluster.metrics import Metrics
 from evalcluster.cluster.order import Order
+from evalcluster.cluster.prometheus import Metrics
 from evalcluster.cluster.quota import Quota
 from evalcluster.cluster.shift import Shift
 from evalcluster.cluster.supply import Supply

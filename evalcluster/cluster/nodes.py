@@ -25,9 +25,11 @@ def edition() -> str:
     return digest.hexdigest()[:12]
 
 
-def require_edition(wanted: str) -> None:
+def require_edition(wanted: str, who: str = "It") -> None:
     if edition() != wanted:
-        raise SetupError(f"It has another evalcluster: build {edition()}, not {wanted}. {REBUILD}")
+        raise SetupError(
+            f"{who} has another evalcluster: build {edition()}, not {wanted}. {REBUILD}"
+        )
 
 
 def _count_nodes() -> int:

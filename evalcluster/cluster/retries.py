@@ -1,8 +1,9 @@
-"""Tasks that wait to be sent again, and when to give one up."""
+"""Tasks that wait to be sent again, and when to give up on one, or on all."""
 
 import heapq
 import itertools
 import random
+from collections import Counter, deque
 
 from evalcluster.cluster.tasks import Task
 from evalcluster.judges.replies import Fault
@@ -51,3 +52,32 @@ class Retries:
     @staticmethod
     def is_last_try(task: Task) -> bool:
         return task.strikes >= _STRIKES
+
+
+class Breaker:
+    """Trips when nearly every pair fails, which one bad query cannot make it do."""
+
+    PER_QUERY = 20
+
+    def __init__(self) -> None:
+        self._recent: deque[bool] = deque(maxlen=3 * self.PER_QUERY)
+        self._by_query: Counter[str] = Counter()
+
+    def record(self, query: str, failed: bool) -> None:
+        if not failed:
+            self._by_query.pop(query, None)
+        else:
+            self._by_query[query] += 1
+        if self._by_query[query] <= self.PER_QUERY:
+            self._recent.append(failed)
+
+    def is_troubled(self, query: str) -> bool:
+        return self._by_query[query] >= self.PER_QUERY
+
+    @property
+    def is_wary(self) -> bool:
+        return sum(self._recent) >= max(8, 0.9 * len(self._recent))
+
+    @property
+    def tripped(self) -> bool:
+        return sum(self._recent) >= 0.9 * 3 * self.PER_QUERY

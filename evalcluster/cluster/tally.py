@@ -1,6 +1,5 @@
 """How one judge's work stands. The dispatcher writes it; the progress display reads it."""
 
-from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from evalcluster.errors import SetupError
@@ -42,32 +41,3 @@ class Tally:
     def explain(self, incomplete: str | None) -> str | None:
         """Puts why the judge stopped before what that left undone."""
         return incomplete and " ".join(filter(None, [self.stopped, incomplete]))
-
-
-class Breaker:
-    """Trips when nearly every pair fails, which one bad query cannot make it do."""
-
-    PER_QUERY = 20
-
-    def __init__(self) -> None:
-        self._recent: deque[bool] = deque(maxlen=3 * self.PER_QUERY)
-        self._by_query: Counter[str] = Counter()
-
-    def record(self, query: str, failed: bool) -> None:
-        if not failed:
-            self._by_query.pop(query, None)
-        else:
-            self._by_query[query] += 1
-        if self._by_query[query] <= self.PER_QUERY:
-            self._recent.append(failed)
-
-    def is_troubled(self, query: str) -> bool:
-        return self._by_query[query] >= self.PER_QUERY
-
-    @property
-    def is_wary(self) -> bool:
-        return sum(self._recent) >= max(8, 0.9 * len(self._recent))
-
-    @property
-    def tripped(self) -> bool:
-        return sum(self._recent) >= 0.9 * 3 * self.PER_QUERY

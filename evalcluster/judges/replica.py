@@ -33,9 +33,17 @@ _VARIABLES = {
     "GLOO_SOCKET_IFNAME": _LOOPBACK,
     "NCCL_SOCKET_IFNAME": _LOOPBACK,
     "VLLM_NO_USAGE_STATS": "1",
+    # That sampler may compile with nvcc as it starts, and the GPU image has none.
+    "VLLM_USE_FLASHINFER_SAMPLER": "0",
     # By default both ends drop an idle connection after 5 s, and a call can fall between them.
     "VLLM_HTTP_TIMEOUT_KEEP_ALIVE": "600",
 }
+# It needs no secret of ours but the hub's token.
+_SECRET = re.compile(
+    r"(?!HF_|HUGGING_FACE_|VLLM_)"
+    r"(.*_)?(API)?(KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|WEBHOOK)S?(_.*)?",
+    re.IGNORECASE,
+)
 
 
 def find_command(judge: Judge) -> list[str]:
@@ -117,7 +125,8 @@ def _arguments(judge: Judge, revision: str, port: int) -> list[str]:
 
 
 def _environment(judge: Judge, program: str) -> dict[str, str]:
-    environment = os.environ | _VARIABLES
+    inherited = {name: value for name, value in os.environ.items() if not _SECRET.fullmatch(name)}
+    environment = inherited | _VARIABLES
     # It compiles kernels with tools that are installed beside it.
     environment["PATH"] = os.pathsep.join([str(Path(program).parent), os.environ.get("PATH", "")])
     if judge.settings.command:  # our packages are not its own

@@ -1,8 +1,8 @@
 """The latest drift checks in Prometheus's text format."""
 
-from evalcluster.cluster.metrics import as_text, drift_samples
-from evalcluster.results import History
+from evalcluster.cluster.prometheus import as_text, drift_samples
+from evalcluster.results.watching import Watch
 
 
-def as_metrics(history: History) -> str:
+def as_metrics(history: Watch) -> str:
     return as_text(drift_samples(history))

@@ -27,8 +27,8 @@ def verdict(board: Leaderboard, prefer: Sequence[str]) -> Verdict:
     if board.recommended:
         return Verdict(
             f"Choose {board.recommended}",
-            f"{leader} leads on {metric}, tied with {others}. Among tied systems the study prefers "
-            f"the lowest {', then '.join(prefer)}.",
+            f"{leader} leads on {metric}, tied with {others}. Among tied systems the study chooses "
+            f"by {', then '.join(prefer)}.",
         )
     return Verdict(
         f"{leader} leads, tied with {tied[0] if len(tied) == 1 else counted(len(tied), 'other')}",

@@ -14,6 +14,7 @@ from evalcluster.stats.agreement import Figure
 from evalcluster.stats.rankings import Floats
 from evalcluster.workflows.gradebook import Gradebook
 from evalcluster.workflows.leaderboard import leaderboard
+from evalcluster.workflows.side_by_side import side_by_side
 
 _SHOWN = 5
 
@@ -68,19 +69,12 @@ def on_systems(
     ours: Gradebook, theirs: Gradebook, pool: Pool, sample: pl.DataFrame, seed: int
 ) -> tuple[dict[str, Figure], dict[str, Any]]:
     """By the deciding metric, on the queries of `pool` that both have graded whole."""
-    graded = pool.pairs.select("query_id", "doc_id").join(
-        sample, on=["query_id", "doc_id"], how="left", maintain_order="left"
-    )
-    lacking = graded.filter(pl.col("grade").is_null() | pl.col("theirs").is_null())["query_id"]
-    whole = sorted(set(graded["query_id"]) - set(lacking))
-    if not whole:
+    both = side_by_side(pool, (ours, sample), (theirs, sample.with_columns(grade="theirs")))
+    if both is None:
         nothing = Figure(np.nan, np.nan, (np.nan, np.nan))
         return {"rho": nothing, "tau": nothing}, {"whole_queries": 0}
-    part, graded = pool.narrowed(queries=whole), graded.filter(pl.col("query_id").is_in(whole))
-    sides = ((ours, graded), (theirs, graded.with_columns(grade="theirs")))
-    bounds = [dict([next(iter(book.bounds(part, grades).items()))]) for book, grades in sides]
-    scores = np.array([next(iter(own.values()))[0] for own in bounds])  # 2 × systems × queries
-    before, after = (leaderboard(part, own, [], seed) for own in bounds)
+    part, whole, (metric, scores) = both.pool, both.pool.queries, next(iter(both.scores.items()))
+    before, after = (leaderboard(part, {metric: (own, own)}, [], seed) for own in scores)
     gain = (scores[1] - scores[0]).mean(axis=1)
     favour = sorted(
         zip(part.systems, (gain - gain.mean()).tolist(), strict=True), key=lambda f: -f[1]

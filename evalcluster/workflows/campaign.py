@@ -5,12 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-import polars as pl
-
 from evalcluster.errors import SetupError, suggest
 from evalcluster.inputs.files import find, shown
 from evalcluster.judges.judge import Judge
-from evalcluster.pool import TEXTS, Pool
+from evalcluster.pool import Pool
 from evalcluster.results import combined
 from evalcluster.results.clusters import CampaignEntry, CampaignResult, Validation
 from evalcluster.stats.validation import validate
@@ -18,6 +16,7 @@ from evalcluster.study import study_path
 from evalcluster.study.campaign import CampaignSettings
 from evalcluster.workflows.compare import compare
 from evalcluster.workflows.gradebook import Gradebook
+from evalcluster.workflows.side_by_side import side_by_side
 from evalcluster.workflows.spending import Spending
 from evalcluster.workflows.workspace import Workspace
 
@@ -64,11 +63,7 @@ def campaign(
     spending: Spending, studies: Sequence[Workspace], names: Sequence[str], against: str, seed: int
 ) -> CampaignResult:
     books = {study: [Gradebook(study, j) for j in judges_of(study, names)] for study in studies}
-    pools = {
-        book: study.pool if book.is_labels else study.texts.pool
-        for study in studies
-        for book in books[study]
-    }
+    pools = {book: book.pool_to_judge() for study in studies for book in books[study]}
     humans = {s: Gradebook(s, judge) for s in studies if (judge := labels_of(s, against))}
     for study, human in humans.items():  # a fault in a file should show before anything is spent
         human.standing(study.pool.pairs)
@@ -91,7 +86,7 @@ def campaign(
             reuse=1 - pool.pairs.height / pool.ranks.height,
             calls=tally.calls,
             cost_usd=tally.known_cost,
-            pool_cost_usd=_paid(book, pool),
+            pool_cost_usd=book.paid(pool.pairs),
             validation=_validation(book, human, pool, seed) if human and is_checked else [],
             incomplete=tally.explain(comparison.incomplete),
         )
@@ -107,32 +102,22 @@ def campaign(
     )
 
 
-def _paid(book: Gradebook, pool: Pool) -> float | None:
-    if book.is_labels:
-        return 0.0
-    rows = book.ledger.rows(["cost_usd"], pool.pairs.select(TEXTS).unique())
-    costs = rows.drop_nulls("id")["cost_usd"]
-    return None if costs.has_nulls() else float(costs.sum())
-
-
 def _validation(book: Gradebook, human: Gradebook, pool: Pool, seed: int) -> list[Validation]:
     """On the queries that the labels have, and that both have graded whole."""
-    gaps = (own.standing(pool.pairs).filter(pl.col("grade").is_null()) for own in (book, human))
-    lacking = {query for gap in gaps for query in gap["query_id"].unique()}
-    whole = (human.labelled_queries & set(pool.queries)) - lacking
-    if not whole.intersection(pool.answered):
+    ours, theirs = ((own, own.standing(pool.pairs)) for own in (book, human))
+    unanswered = human.labelled_queries.intersection(pool.queries).difference(pool.answered)
+    both = side_by_side(pool, ours, theirs, unanswered)
+    if both is None:
         metrics = book.study.settings.parsed_metrics
         return [Validation(str(metric), 0, None, None, None, None, None) for metric in metrics]
-    part = pool.narrowed(queries=whole)
-    ours, theirs = (own.bounds(part, own.standing(part.pairs)) for own in (book, human))
     return [
         Validation(
             str(metric),
-            len(whole),
+            len(both.pool.queries),
             **{
                 name: None if math.isnan(value) else float(value)
-                for name, value in validate(ours[metric][0], theirs[metric][0], seed).items()
+                for name, value in validate(scores[0], scores[1], seed).items()
             },
         )
-        for metric in ours
+        for metric, scores in both.scores.items()
     ]

@@ -80,9 +80,11 @@ class Checker:
             disagreements=agreement.disagreements(ours, book, both),
             **facts,
         )
+        settings = ours.study.settings
         ours.study.records.keep_check(
             {
                 "of": ours.judge.name,
+                "was_default": settings.judge == ours.judge.name or len(settings.judges) == 1,
                 "key": key,
                 "is_baseline": bool(
                     both.height and not (problem or found.keys() & alarms.OF_GRADES)
@@ -97,13 +99,10 @@ class Checker:
         return check
 
     def _graded(self, book: Gradebook) -> pl.DataFrame:
-        graded = self.sample.pairs.with_columns(theirs=book.standing(self.sample.wanted)["grade"])
-        # `missing` fills gaps within a query; it cannot speak for a query that nobody labelled.
-        for side in (self.ours, book):
-            if side.is_labels:
-                labelled = pl.col("query_id").is_in(list(side.labelled_queries))
-                graded = graded.with_columns(theirs=pl.when(labelled).then("theirs"))
-        return graded
+        theirs = book.standing(self.sample.wanted)["grade"]
+        return self.sample.pairs.with_columns(
+            theirs=pl.when(self.ours.speaks & book.speaks).then(theirs)
+        )
 
     def _trouble(self, book: Gradebook, share_graded: float, found: Alarms) -> str | None:
         """Why a pass fell short, if it did. An error that is news of the judge becomes an alarm."""

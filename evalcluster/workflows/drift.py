@@ -1,11 +1,14 @@
 """Re-score a sample with the judge itself, or with others, and keep the result."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from evalcluster.errors import SetupError
-from evalcluster.results import Drift, History, PastCheck
+from evalcluster.results import Drift, PastCheck
+from evalcluster.results.watching import Watch
 from evalcluster.store.upkeep import forgotten_hashes
 from evalcluster.workflows.check import Checker, fresh_book
+from evalcluster.workflows.findings.history import series_of
 from evalcluster.workflows.gradebook import Gradebook
 from evalcluster.workflows.sample import Sample, draw_sample
 from evalcluster.workflows.spending import Spending
@@ -66,10 +69,15 @@ def _sample(ours: Gradebook, books: list[Gradebook], size: int, seed: int) -> Sa
     return sample
 
 
-def history(study: Workspace) -> History:
-    shown = [name for name in PastCheck.__dataclass_fields__ if name != "of"]
-    past = [
-        PastCheck(of=record["of"], **{name: record["check"][name] for name in shown})
-        for record in study.records.checks()
-    ]
-    return History(study=study.name, checks=past)
+def history(study: Workspace) -> Watch:
+    def past(of: str, check: dict[str, Any]) -> PastCheck:
+        shown = (name for name in PastCheck.__dataclass_fields__ if name != "of")
+        return PastCheck(of=of, **{name: check[name] for name in shown})
+
+    records = study.records.checks()
+    current = (series for series in series_of(study, records) if series.is_current)
+    return Watch(
+        study=study.name,
+        checks=[past(record["of"], record["check"]) for record in records],
+        standing=[past(series.of, check) for series in current if (check := series.standing)],
+    )

@@ -9,7 +9,7 @@ from evalcluster.errors import SetupError, counted
 from evalcluster.inputs.sheet import is_sheet
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.labels import look_up
-from evalcluster.matching import repeats
+from evalcluster.matching import Lookup, keys_of, repeats
 from evalcluster.pool import IDS, TEXTS, Pool
 from evalcluster.results import Failure, PoolCounts
 from evalcluster.stats.metrics import Metric
@@ -49,6 +49,17 @@ class Gradebook:
     def labelled_queries(self) -> set[str]:
         return set(self._labels[1]["query_id"].unique())
 
+    @property
+    def speaks(self) -> pl.Expr:
+        """`missing` fills gaps within a query; it cannot speak for a query that nobody labelled."""
+        if self.is_labels:
+            return pl.col("query_id").is_in(list(self.labelled_queries))
+        return pl.col("query_id").is_not_null()
+
+    def pool_to_judge(self) -> Pool:
+        """From the files, since a model needs the texts."""
+        return self.study.pool if self.is_labels else self.study.texts.pool
+
     def pool(self) -> Pool:
         return self.study.pool if self.is_labels else self.study.hashed_pool()
 
@@ -82,6 +93,10 @@ class Gradebook:
             metric: metric.bounds(rankings, grades, judge.relevant_from, judge.rubric.top_grade)
             for metric in self.study.settings.parsed_metrics
         }
+
+    def paid(self, pairs: pl.DataFrame) -> float | None:
+        """For these pairs, by whichever command. None when the price was not known."""
+        return 0.0 if self.is_labels else dollars(self.ledger.costs(), pairs)
 
     def reasonings(self, pairs: pl.DataFrame) -> list[str | None]:
         if self.is_labels or pairs.is_empty():
@@ -125,6 +140,14 @@ class Gradebook:
                 f"`evalcluster {command} --retry-failed` tries again."
             )
         return None
+
+
+def dollars(rows: pl.DataFrame, pairs: pl.DataFrame) -> float | None:
+    """`rows` are as `Ledger.costs` gives them."""
+    own = rows.filter(Lookup(pair_keys(pairs)).find(rows["key"].to_numpy()) >= 0)
+    if own.filter("is_grade")["cost_usd"].has_nulls():  # a failure may well have cost nothing
+        return None
+    return float(own["cost_usd"].filter(~repeats(keys_of(own["id"]))).sum())
 
 
 def is_open(retry_failed: bool) -> pl.Expr:

@@ -108,7 +108,8 @@ def _pin(job: Job, book: Gradebook, order: Callable[[Gradebook], Order]) -> None
     if replied.snapshot != judge.pin.snapshot and _names_its_snapshot(judge):
         tally.error = judge.changed_to(replied)
         return
-    if judge.settings.revision and replied.revision != judge.pin.revision and _is_folder(judge):
+    is_stated = judge.settings.revision and weights.is_folder(judge)
+    if is_stated and replied.revision != judge.pin.revision:
         tally.error = judge.changed_to(replied)
         return
     known = judge.is_hosted and models.known_decoding(replied.snapshot)
@@ -137,10 +138,6 @@ def _decoding_is_a_guess(judge: Judge) -> bool:
 
 def _names_its_snapshot(judge: Judge) -> bool:
     return bool(judge.settings.snapshot) or (judge.is_hosted and models.is_snapshot(judge.model))
-
-
-def _is_folder(judge: Judge) -> bool:
-    return judge.model != judge.settings.model
 
 
 def _keep_speed(job: Job, order: Order, calls: int) -> None:

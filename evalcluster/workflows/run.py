@@ -13,7 +13,7 @@ from evalcluster.workflows.spending import Spending
 def run(spending: Spending, judges: Sequence[str | None], seed: int) -> Run:
     study = spending.study
     books = [Gradebook(study, study.judge(name)) for name in dict.fromkeys(judges)]
-    pools = {book: study.pool if book.is_labels else study.texts.pool for book in books}
+    pools = {book: book.pool_to_judge() for book in books}
     wanted = {book: pool.pairs for book, pool in pools.items()}
     spending.buy(wanted, lambda book, _, retry_failed: plan(book, retry_failed))
     spending.raise_errors()

@@ -105,19 +105,25 @@ def _submit(
         server.submit(
             job, entrypoint=f"exec {shlex.join(start)}", metadata=about, runtime_env=_RUNTIME
         )
-        if not follows:
-            return Submission(job=_record(server.job(job)), address=server.address)
     except BaseException:
         staged.discard(store, job)  # without it, a job that did get through spends nothing
         raise
+    # From here on the job spends, so no lost connection may pass for a failure to start it.
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    record = JobRecord(id=job, state="pending", submitted=now, status=None, **about)
+    if not follows:
+        return Submission(job=record, address=server.address)
     said: list[str] = []
     try:
         say(f"Submitted {job}. Ctrl-C stops it.")
-        ended = follow(server, job, say, said)
+        ended = _follow(server, record, say, said)
     except KeyboardInterrupt:
-        server.stop(job)
+        try:
+            server.stop(job)
+        except Unreachable as error:
+            return _lost(server, record, error)
         say("Stopping: calls in flight finish, and are saved.")
-        ended = follow(server, job, say, said)
+        ended = _follow(server, record, say, said)
     if ended.job.has_ended:
         staged.discard(store, job)
     if ended.error:
@@ -125,26 +131,37 @@ def _submit(
     return ended
 
 
-def follow(server: JobServer, job: str, say: Say, said: list[str] | None = None) -> Submission:
+def follow(server: JobServer, job: str, say: Say) -> Submission:
+    return _follow(server, _record(server.job(job)), say, [])
+
+
+def _follow(server: JobServer, record: JobRecord, say: Say, said: list[str]) -> Submission:
     """Says each line of the log after those `said`, until the job ends or the server is lost."""
-    said, heard = [] if said is None else said, time.monotonic()
-    details, log = server.job(job), ""
+    job, heard = record.id, time.monotonic()
     while True:
         try:
             # In this order, so that the log of an ended job is whole.
             details, log = server.job(job), server.log(job)
-            heard = time.monotonic()
         except Unreachable as error:
             if time.monotonic() - heard > _PATIENCE_SECONDS:
-                lost = f"{error} The job may still be running: `submit logs {job}` follows it."
-                return Submission(job=_record(details), address=server.address, incomplete=lost)
-        for line in log.split("\n")[len(said) : -1]:
-            said.append(line)
-            if not line.startswith(_mark(job)) and not _RAYS_OWN.search(line):
-                say(line)
-        if _record(details).has_ended:
-            return _outcome(server, details, log)
+                return _lost(server, record, error)
+        else:
+            record, heard = _record(details), time.monotonic()
+            for line in log.split("\n")[len(said) : -1]:
+                said.append(line)
+                if not line.startswith(_mark(job)) and not _RAYS_OWN.search(line):
+                    say(line)
+            if record.has_ended:
+                return _outcome(server, details, log)
         time.sleep(_POLL_SECONDS)
+
+
+def _lost(server: JobServer, record: JobRecord, error: Unreachable) -> Submission:
+    lost = (
+        f"{error} The job may still be running: `submit logs {record.id}` follows it, and "
+        "`submit stop` stops it."
+    )
+    return Submission(job=record, address=server.address, incomplete=lost)
 
 
 def status(server: JobServer, job: str) -> Submission:

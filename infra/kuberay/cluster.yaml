@@ -12,6 +12,7 @@ spec:
   enableInTreeAutoscaling: true
   autoscalerOptions:
     idleTimeoutSeconds: 300
+    imagePullPolicy: Always
     securityContext: &restricted
       allowPrivilegeEscalation: false
       capabilities: { drop: [ALL] }
@@ -28,15 +29,22 @@ spec:
         containers:
           - name: ray-head
             image: registry.example.com/evalcluster:cpu
+            imagePullPolicy: Always # each build takes over the tag
             securityContext: *restricted
             envFrom: &secrets
               - secretRef: { name: evalcluster-keys }
             env:
               - { name: EVALCLUSTER_METRICS, value: "0.0.0.0:9464" }
+              # What the gpu group can grow to: maxReplicas, x, and the GPUs of one pod.
+              - { name: EVALCLUSTER_GPU_NODES, value: "8x1" }
             ports:
               - { name: gcs-server, containerPort: 6379 }
               - { name: dashboard, containerPort: 8265 }
+              # Each running job takes one of these.
               - { name: evalcluster, containerPort: 9464 }
+              - { name: evalcluster-2, containerPort: 9465 }
+              - { name: evalcluster-3, containerPort: 9466 }
+              - { name: evalcluster-4, containerPort: 9467 }
             resources:
               requests: { cpu: "4", memory: 16Gi }
               limits: { cpu: "4", memory: 16Gi }
@@ -50,7 +58,7 @@ spec:
     - groupName: gpu
       replicas: 0
       minReplicas: 0
-      maxReplicas: 8
+      maxReplicas: 8 # also in EVALCLUSTER_GPU_NODES, as are the GPUs below
       rayStartParams: {}
       template:
         spec:
@@ -61,6 +69,7 @@ spec:
           containers:
             - name: ray-worker
               image: registry.example.com/evalcluster:gpu
+              imagePullPolicy: Always
               securityContext: *restricted
               envFrom: *secrets
               env:

@@ -10,6 +10,8 @@ spec:
   jobTemplate:
     clusterSelector:
       ray.io/cluster: evalcluster
-    # Name your study's judges here.
-    entrypoint: python /opt/evalcluster/jobs/drift.py /study/evalcluster.toml --against gpt open
-    activeDeadlineSeconds: 7200
+    # Name your study's judges here. activeDeadlineSeconds would fail the RayJob and leave the
+    # check running on the shared cluster, so `timeout` ends it.
+    entrypoint: >-
+      timeout --foreground --kill-after=2m 2h
+      python /opt/evalcluster/jobs/drift.py /study/evalcluster.toml --against gpt open

@@ -193,3 +193,29 @@ tests:
           - exp_labels: {severity: warning, study: s}
             exp_annotations:
               summary: "s: no drift check has completed for 36 hours."
+
+  - name: the alarm of a judge that the study has left
+    interval: 1h
+    input_series:
+      - series: 'evalcluster_drift_timestamp_seconds{study="s",judge="old",against="old"}'
+        values: 1
+      - series: 'evalcluster_drift_as_of_seconds{study="s",judge="old",against="old"}'
+        values: 1
+      - series: 'evalcluster_drift_alarm{study="s",judge="old",against="old"}'
+        values: 1
+      - series: 'evalcluster_drift_timestamp_seconds{study="s",judge="new",against="new"}'
+        values: _ 3600
+      - series: 'evalcluster_drift_as_of_seconds{study="s",judge="new",against="new"}'
+        values: _ 3600
+      - series: 'evalcluster_drift_alarm{study="s",judge="new",against="new"}'
+        values: _ 0
+    alert_rule_test:
+      - alertname: EvalclusterDriftAlarm
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, study: s, judge: old, against: old}
+            exp_annotations:
+              summary: "s: the check of old against old raised an alarm."
+      - alertname: EvalclusterDriftAlarm
+        eval_time: 90m
+        exp_alerts: []

@@ -49,11 +49,17 @@ groups:
         annotations:
           summary: "{{ $labels.study }}: the vLLM servers of {{ $labels.judge }} keep going down."
 
-  # Each nightly check may run on another pod, and only the latest counts.
+  # Each nightly check may run on another pod, and only the latest counts. Judges that a later
+  # check no longer reports on, as after a migration, do not count at all.
   - name: evalcluster-drift
     rules:
       - record: evalcluster:latest_drift_check
-        expr: topk by (study, judge, against) (1, last_over_time(evalcluster_drift_timestamp_seconds[7d]))
+        expr: |
+          topk by (study, judge, against) (1, last_over_time(evalcluster_drift_timestamp_seconds[7d]))
+            unless on (study, judge, against) (
+              max by (study, judge, against) (last_over_time(evalcluster_drift_as_of_seconds[7d]))
+                < on (study) group_left ()
+              max by (study) (last_over_time(evalcluster_drift_as_of_seconds[7d])))
 
       - alert: EvalclusterDriftAlarm
         expr: last_over_time(evalcluster_drift_alarm[7d]) == 1 and evalcluster:latest_drift_check

@@ -12,5 +12,5 @@ scrape_configs:
             label: ray.io/node-type=head
     relabel_configs:
       - source_labels: [__meta_kubernetes_pod_container_port_name]
-        regex: evalcluster
+        regex: evalcluster(-[0-9])?  # a port for each running job, and down when it has none
         action: keep

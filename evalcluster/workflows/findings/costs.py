@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evalcluster.matching import Lookup, keys_of, repeats
 from evalcluster.pool import TEXTS
 from evalcluster.store.ledger import pair_keys
 from evalcluster.store.parts import PartReader
 from evalcluster.store.schema import JUDGMENTS
 from evalcluster.store.store import RESCORES
 from evalcluster.workflows.findings.answer import Answer
-from evalcluster.workflows.gradebook import Gradebook
+from evalcluster.workflows.gradebook import Gradebook, dollars
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ def growth(found: Answer) -> list[Step]:
 
 def spend(book: Gradebook, standing: pl.DataFrame) -> Spend:
     """On these pairs alone, whatever else the store holds."""
-    store, pairs = book.study.store, Lookup(pair_keys(standing))
+    store = book.study.store
     folders = {entry.key.rpartition("/")[0] for entry in store.folder.list(RESCORES)}
     rescores = [
         PartReader(store.folder, folder, JUDGMENTS, ["id", *TEXTS, "cost_usd"])
@@ -62,13 +61,6 @@ def spend(book: Gradebook, standing: pl.DataFrame) -> Spend:
         judge=book.judge.name,
         model=book.judge.pin.snapshot,
         graded=standing.filter(~pl.col("repeat"))["grade"].count(),
-        judging_usd=_dollars(book.ledger.costs(), pairs),
-        rescores_usd=_dollars(pl.concat(rescores), pairs) if rescores else 0.0,
+        judging_usd=book.paid(standing),
+        rescores_usd=dollars(pl.concat(rescores), standing) if rescores else 0.0,
     )
-
-
-def _dollars(rows: pl.DataFrame, pairs: Lookup) -> float | None:
-    own = rows.filter(pairs.find(rows["key"].to_numpy()) >= 0)
-    if own.filter("is_grade")["cost_usd"].has_nulls():  # a failure may well have cost nothing
-        return None
-    return float(own["cost_usd"].filter(~repeats(keys_of(own["id"]))).sum())

@@ -1,4 +1,4 @@
-"""The drift checks in the store, as one series for each two checkpoints."""
+"""The drift checks in the store, as one series for each two judges and their checkpoints."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,7 @@ class Series:
     of: str  # the judge whose stored grades were checked
     against: str
     identities: tuple[str, ...]  # theirs then: a name can come to mean another checkpoint
-    is_current: bool  # the study still has both names, and no later series took them over
+    is_current: bool  # the study still has both as they were, and has not moved on from `of`
     checks: list[dict[str, Any]]  # the fields of `Check`, oldest first
 
     @property
@@ -19,21 +19,37 @@ class Series:
         return self.identities[0] == self.identities[1]
 
     @property
+    def standing(self) -> dict[str, Any] | None:
+        """The latest check that tells anything: one that fell short must not clear an alarm."""
+        return next((c for c in reversed(self.checks) if c["alarm"] or not c["incomplete"]), None)
+
+    @property
     def alarmed(self) -> dict[str, Any] | None:
-        """The check whose alarm no later, complete check has cleared."""
-        telling = [check for check in self.checks if check["alarm"] or not check["incomplete"]]
-        return telling[-1] if telling and telling[-1]["alarm"] else None
+        return check if (check := self.standing) and check["alarm"] else None
 
 
 def history(study: Workspace) -> list[Series]:
     """A judge's checks against itself come first."""
-    checks: dict[tuple[str, ...], list[dict[str, Any]]] = {}
-    names, latest = {}, {}
-    for record in study.records.checks():
-        key = tuple(record["key"])
-        checks.setdefault(key, []).append(record["check"])
-        names[key] = record["of"], record["check"]["judge"]
-        latest[names[key]] = key
-    current = [key for named, key in latest.items() if set(named) <= study.settings.judges.keys()]
-    series = [Series(*names[key], key[:2], key in current, own) for key, own in checks.items()]
+    return series_of(study, study.records.checks())
+
+
+def series_of(study: Workspace, records: list[dict[str, Any]]) -> list[Series]:
+    judges, own_judge = study.settings.judges.keys(), study.settings.judge
+    keyed = [((own["of"], own["check"]["judge"]), tuple(own["key"]), own) for own in records]
+    last_names = {key: names for names, key, _ in keyed}
+    last_keys = {names: key for names, key, _ in keyed}
+    meanings = {name: key[at] for names, key, _ in keyed for at, name in enumerate(names)}
+    grouped: dict[tuple[tuple[str, str], tuple[str, ...]], list[dict[str, Any]]] = {}
+    for names, key, record in keyed:
+        # A judge that was renamed keeps its past.
+        grouped.setdefault((names if set(names) <= judges else last_names[key], key), []).append(
+            record
+        )
+    series = []
+    for (names, key), own in grouped.items():
+        # After a migration the old judge stays in the study, for its leaderboard alone.
+        was_left = own[-1].get("was_default") and own_judge not in (None, names[0])
+        is_same = last_keys[names] == key and tuple(meanings[name] for name in names) == key[:2]
+        is_current = set(names) <= judges and is_same and not was_left
+        series.append(Series(*names, key[:2], is_current, [record["check"] for record in own]))
     return sorted(series, key=lambda own: (not own.is_current, not own.is_itself, own.of))

@@ -2,19 +2,18 @@
 
 from dataclasses import dataclass, field
 from itertools import combinations, takewhile
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from evalcluster.errors import SetupError
-from evalcluster.pool import IDS
+from evalcluster.pool import Pool
 from evalcluster.results import Correction
-from evalcluster.stats.rankings import Floats
 from evalcluster.workflows.findings.answer import Answer
 from evalcluster.workflows.findings.costs import Spend, spend
 from evalcluster.workflows.findings.history import Series
 from evalcluster.workflows.gradebook import Gradebook
+from evalcluster.workflows.side_by_side import Side, side_by_side
 
 _MOST_PAIRS = 50_000  # for one agreement; more would only move its third decimal
 
@@ -74,8 +73,10 @@ def judges(found: Answer, history: list[Series]) -> Judges:
     result.spends = [own for own in spends if own.graded or own.rescores_usd != 0]
     graded = {book: own for book, own in graded.items() if own["grade"].count()}
 
-    sides = [_side(found, book, own) for book, own in graded.items() if len(graded) > 1]
-    stored = filter(None, (_agreement(*two, found.board.seed) for two in combinations(sides, 2)))
+    stored = []
+    if len(graded) > 1:
+        top, twos = found.pool.narrowed(depth=found.metric.cutoff), combinations(graded.items(), 2)
+        stored = [own for two in twos if (own := _agreement(top, *two, found.board.seed))]
     by_names = {frozenset((a.of, a.against)): a for a in (*from_checks(history), *stored)}
     result.agreements = list(by_names.values())
     for book in list(graded)[1:]:
@@ -85,9 +86,8 @@ def judges(found: Answer, history: list[Series]) -> Judges:
 
 def _standing(book: Gradebook, found: Answer) -> pl.DataFrame:
     if book.is_labels:
-        # `missing` fills gaps within a query; it cannot speak for a query that nobody labelled.
-        labelled = pl.col("query_id").is_in(list(book.labelled_queries))
-        return book.standing(found.pool.pairs).with_columns(grade=pl.when(labelled).then("grade"))
+        standing = book.standing(found.pool.pairs)
+        return standing.with_columns(grade=pl.when(book.speaks).then("grade"))
     if not found.book.is_labels:
         return book.standing(found.pool.pairs)
     if not book.ledger.has_grades:  # spares reading the corpus
@@ -95,39 +95,26 @@ def _standing(book: Gradebook, found: Answer) -> pl.DataFrame:
     return book.standing(book.pool().pairs)
 
 
-class _Side(NamedTuple):
-    book: Gradebook
-    standing: pl.DataFrame
-    scores: Floats  # by the deciding metric, as systems × queries; NaN where a query lacks grades
-
-
-def _side(found: Answer, book: Gradebook, standing: pl.DataFrame) -> _Side:
-    """Down to the deciding metric's cut-off, as a drift check does."""
-    top = found.pool.narrowed(depth=found.metric.cutoff)
-    grades = top.pairs.select(IDS).join(standing, on=IDS, how="left", maintain_order="left")
-    lacking = grades.filter(pl.col("grade").is_null())["query_id"].unique().to_list()
-    scores = book.bounds(top, grades)[found.metric][0]
-    return _Side(book, standing, np.where(np.isin(top.queries, lacking), np.nan, scores))
-
-
-def _agreement(first: _Side, second: _Side, seed: int) -> Agreement | None:
+def _agreement(top: Pool, first: Side, second: Side, seed: int) -> Agreement | None:
+    """Leaderboards go down to the deciding metric's cut-off, as in a drift check."""
     # SciPy takes a second to import, which a study with one judge is spared.
     from evalcluster.stats.agreement import rho
     from evalcluster.workflows.agreement import on_pairs
 
-    pairs = first.standing.with_columns(theirs=second.standing["grade"])
+    (ours, standing), (theirs, their_standing) = first, second
+    pairs = standing.with_columns(theirs=their_standing["grade"])
     both = pairs.filter(~pl.col("repeat")).drop_nulls(["grade", "theirs"])
     if both.is_empty():
         return None
-    figures, facts = on_pairs(
-        first.book, second.book, both.sample(min(both.height, _MOST_PAIRS), seed=seed)
-    )
-    scores = np.array([first.scores, second.scores])
-    whole = scores[..., ~np.isnan(scores).any(axis=(0, 1))]
-    values = {"kappa": figures["kappa"].value, "rho": rho(whole.sum(axis=2))}
+    figures, facts = on_pairs(ours, theirs, both.sample(min(both.height, _MOST_PAIRS), seed=seed))
+    whole = side_by_side(top, first, second)
+    values = {
+        "kappa": figures["kappa"].value,
+        "rho": rho(next(iter(whole.scores.values())).sum(axis=2)) if whole else np.nan,
+    }
     facts |= {name: None if np.isnan(value) else value for name, value in values.items()}
     del facts["queries"]
-    return Agreement(first.book.judge.name, second.book.judge.name, None, **facts)
+    return Agreement(ours.judge.name, theirs.judge.name, None, **facts)
 
 
 def _correction(found: Answer, other: Gradebook, standing: pl.DataFrame) -> list[Correction]:

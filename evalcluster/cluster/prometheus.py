@@ -11,7 +11,7 @@ from evalcluster.cluster.metrics_server import MetricsServer, listen
 from evalcluster.cluster.order import Order
 from evalcluster.cluster.pace import Pace
 from evalcluster.cluster.tally import Tally
-from evalcluster.results import History
+from evalcluster.results.watching import Watch
 
 _SCRAPE_SECONDS = 30  # between two, at most
 
@@ -36,6 +36,7 @@ _OF_DRIFT = {
     "kappa": "Cohen's kappa over grades.",
     "rho": "Spearman's rho between leaderboards.",
     "timestamp_seconds": "When the latest check ran.",
+    "as_of_seconds": "When the study was last checked, with whichever judges.",
 }
 MEANINGS = _OF_JOBS | {f"drift_{name}": meaning for name, meaning in _OF_DRIFT.items()}
 
@@ -46,12 +47,13 @@ class Sample(NamedTuple):
     value: float
 
 
-def drift_samples(history: History) -> Iterator[Sample]:
-    # A check that fell short must not clear an alarm.
-    latest = {(c.of, c.judge): c for c in history.checks if c.alarm or not c.incomplete}
-    for (of, judge), check in latest.items():
-        labels = {"study": history.study, "judge": of, "against": judge}
-        values = vars(check) | {"timestamp_seconds": datetime.fromisoformat(check.time).timestamp()}
+def drift_samples(history: Watch) -> Iterator[Sample]:
+    for check in history.standing:
+        labels = {"study": history.study, "judge": check.of, "against": check.judge}
+        values = vars(check) | {
+            "timestamp_seconds": datetime.fromisoformat(check.time).timestamp(),
+            "as_of_seconds": datetime.fromisoformat(history.checks[-1].time).timestamp(),
+        }
         for name in _OF_DRIFT:
             if values[name] is not None:
                 yield Sample(f"drift_{name}", labels, values[name])
@@ -79,13 +81,13 @@ class Metrics:
         self._server: MetricsServer | None = None
         self._tallies: dict[int, tuple[str, Tally]] = {}  # a drift check can give a judge two
         self._paces: dict[tuple[str, str], tuple[str, Pace]] = {}
-        self._histories: dict[str, History] = {}
+        self._histories: dict[str, Watch] = {}
 
     def follow(self, order: Order, pace: Pace) -> None:
         self._tallies[id(order.tally)] = order.study, order.tally
         self._paces[order.study, order.judge.name] = order.judge.settings.mode, pace
 
-    def show(self, history: History) -> None:
+    def show(self, history: Watch) -> None:
         self._histories[history.study] = history
 
     def _samples(self) -> Iterator[Sample]:
