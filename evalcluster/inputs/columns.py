@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from string import digits
 
 from evalcluster.errors import SetupError, examples
@@ -122,8 +122,12 @@ def plain(name: str) -> str:
 
 def may_name(names: Iterable[str], shape: Shape) -> bool:
     """A quick first look: whether any is a role's name, perhaps with a number after it."""
-    stems = {plain(name).rstrip(digits) for name in names}
-    return any(name.rstrip(digits) in stems for known in shape.roles.values() for name in known)
+    return not _stems(shape).isdisjoint(plain(name).rstrip(digits) for name in names)
+
+
+@cache
+def _stems(shape: Shape) -> set[str]:
+    return {name.rstrip(digits) for known in shape.roles.values() for name in known}
 
 
 def position(names: Iterable[str], known: Sequence[str]) -> int | None:
