@@ -14,7 +14,7 @@ ENV PIP_NO_CACHE_DIR=1 \
     RAY_USAGE_STATS_ENABLED=0 \
     DO_NOT_TRACK=1
 WORKDIR /opt/evalcluster
-COPY pyproject.toml constraints.txt README.md ./
+COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY evalcluster evalcluster
 COPY jobs jobs
 

@@ -55,10 +55,12 @@ def ensure_judged(
             book.ledger.refresh()
     ready = (book for book in wanted if book.judge.pinned and not tallies[book].ended_early)
     orders = [order(book, is_trial=False) for book in ready]
-    before = [order.tally.calls for order in orders]
+    # Calls collected from a batch say nothing of the judge's speed.
+    timed = [(order, order.tally.calls) for order in orders if not order.ledger.has_batches]
     job.judge([order for order in orders if order.delta.height or order.ledger.has_batches])
-    for order_, calls in zip(orders, before, strict=True):
+    for order_, calls in timed:
         _keep_speed(job, order_, order_.tally.calls - calls)
+    for order_ in orders:
         order_.ledger.refresh()
         order_.ledger.keep_index()
 
