@@ -65,6 +65,14 @@ def test_verdicts_agree_with_the_whole_pools_ties(metric, tmp_path):
         assert verdict in allowed.get(tuple(study.compare().best), ["undecided", "no worse"])
 
 
+def test_one_failure_in_a_small_study_leaves_a_plain_case_plain(make, simulator):
+    runs = np.tile(np.arange(4).reshape(2, 1, 2), (1, 12, 1))
+    folder = graded_folder(make, simulator, runs, np.tile([3, 3, 0, 0], (12, 1)))
+    refused = ("question 0", "passage 3")
+    simulator.fault = lambda call: "refusal" if (call.query, call.document) == refused else None
+    assert gate(folder.study).verdict == "better"
+
+
 def test_a_budget_leaves_it_undecided(make, simulator):
     folder = graded_folder(make, simulator)
     folder.settings["budget_usd"] = 0.02

@@ -88,6 +88,38 @@ def test_pairs_that_fail_are_never_taken_for_grades(make, simulator):
     assert result.pool.failed > 0
 
 
+def test_results_that_fail_do_not_borrow_their_systems_good_grades(make, simulator):
+    runs, grades = contests.graded(np.random.default_rng(0), [1, 0.2], 30)
+    runs[1, :, ::2] = 60 + np.arange(5)
+    folder = graded_folder(make, simulator, runs, np.hstack([grades, np.zeros((30, 5))]))
+    simulator.fault = lambda call: "refusal" if int(call.document.split()[1]) >= 60 else None
+    assert folder.cli("gate", "s1", "--against", "s0").status == 3
+    simulator.fault = lambda call: None
+    assert select(folder.study).winner == "s0"
+
+
+def test_rounds_belong_to_one_decision_and_count_only_when_bought(folder):
+    folder.settings["budget_usd"] = 0.0001
+    assert [select(folder.save().study, rounds=2).pool.judged for _ in range(3)] == [0, 0, 0]
+    del folder.settings["budget_usd"]
+    for edition in range(2):
+        folder.documents = {key: f"{text}{' ' * edition}" for key, text in folder.documents.items()}
+        result = select(folder.save().study, rounds=2)
+        assert (result.winner, result.rounds, result.pool.judged) == ("s0", 1, 200)
+
+
+def test_a_guide_is_agreed_to_and_paid_only_when_it_is_needed(folder, simulator):
+    folder.settings["judges"]["cheap"] = folder.judge | {"reasoning": False}
+    folder.settings["judge"], folder.runs["twin"] = "main", folder.runs["s0"]
+    folder.judge["price"] = {"input": 100, "output": 100}
+    assert folder.save().cli("select", "--guide", "cheap").status == 2
+    assert folder.cli("gate", "twin", "--against", "s0", "--guide", "cheap").status == 0
+    assert simulator.calls == []
+    result = folder.study.gate("s0", "s1", guide="cheap", yes=True, progress=False)
+    both = {(q, d) for s in ("s0", "s1") for q, ids in folder.runs[s].items() for d in ids}
+    assert result.calls == len(simulator.billed) == len(both) + result.pool.judged
+
+
 def test_finish_and_prefer_among_tied_systems(make, simulator):
     runs, grades = contests.graded(np.random.default_rng(0), [0.7, 0.7, 3], 30)
     runs[1], runs[1, 0] = runs[0], runs[0, 0, ::-1]

@@ -7,6 +7,7 @@ from evalcluster.report.study import show_leaderboard
 from evalcluster.report.terminal import Terminal
 from evalcluster.report.text import dollars
 from evalcluster.results.choosing import Decision, EstimatedSystem, GateResult, Selection
+from evalcluster.stats.bootstrap import FEWEST_QUERIES
 
 _LEADS = {
     "holds": "Its lead would survive other queries.",
@@ -28,7 +29,10 @@ def _selection(result: Selection, out: Terminal) -> None:
     if result.winner:
         sure = "" if result.confidence == 1 else f", with {100 * result.confidence:g}% confidence"
         promise = f"within {result.tolerance:g} of the best on these queries{sure}"
-        out.say(f"Winner on {result.metric}: {leader} ({promise}).", "bold")
+        title = (
+            "Winner" if result.queries >= FEWEST_QUERIES or not rivals else "No sole winner; ahead"
+        )
+        out.say(f"{title} on {result.metric}: {leader} ({promise}).", "bold")
         if rivals:
             out.say(f"May be as good: {examples(rivals, 8)}.")
         if len(result.systems) > 1:
@@ -104,7 +108,7 @@ def _saved(result: Decision) -> str:
     did = f"Judged {counted(judged, 'pair')}" if judged else "Judged nothing new"
     did += f" in {counted(result.rounds, 'round')}" * bool(judged and result.rounds)
     if saving.whole <= judged:
-        return f"{did}."
+        return f"{did}." + f" The pool has {result.pool.pairs:,}." * bool(judged)
     price = f" ({dollars(saving.whole_usd)})" if saving.whole_usd else ""
     times = f": {saving.times:.1f} times as many" if saving.times and not result.incomplete else ""
     return f"{did}. Judging every top result would have taken {saving.whole:,}{price}{times}."

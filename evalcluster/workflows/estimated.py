@@ -4,6 +4,7 @@ import numpy as np
 
 from evalcluster.results.choosing import EstimatedSystem
 from evalcluster.stats.bootstrap import EQUAL_WITHIN
+from evalcluster.stats.selection.bounded import Bounded
 from evalcluster.workflows.rounds import Rounds
 
 
@@ -15,7 +16,7 @@ def estimated_systems(rounds: Rounds) -> list[EstimatedSystem]:
     margin = span.reach + 1.96 * span.error
     low, middle, high = (np.clip(span.middle + side * margin, least, most) for side in (-1, 0, 1))
     is_open = sure.reach > EQUAL_WITHIN
-    has_score = ~is_open | (rounds.is_modelled and outlook.is_grounded)
+    has_score = ~is_open | (outlook.is_grounded and not isinstance(outlook, Bounded))
     low, high = np.where(has_score, low, least), np.where(has_score, high, most)
     return [
         EstimatedSystem(

@@ -1,8 +1,8 @@
 """Judging in rounds until a question is answered. `select` and `gate` both do."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -63,7 +63,9 @@ class Rounds:
         self._asked = np.zeros(self.pool.pairs.height, bool)
         self._labels = book.standing(self.pool.pairs) if book.is_labels else None
         self._read()
-        self._at_first = self.standing
+        self._guidance: Floats | None = None
+        if self._guide and not self.is_modelled:
+            raise SetupError("--guide helps only with nDCG, DCG or P, and a confidence under 1.")
 
     def _read(self) -> None:
         if self._labels is None:
@@ -90,14 +92,22 @@ class Rounds:
 
     @cached_property
     def _forecaster(self) -> Forecaster:
-        pairs, guide = self.pool.pairs.with_row_index("row"), None
         first = pl.col("row")
         if not self.book.is_labels:
             first = first.min().over("query_id", "doc_hash")
-        if self._guide:
-            guide = guidance(self.spending, self._guide, self.pool.pairs, self._scoring())
-        text = pairs.select(first).to_series().to_numpy()
-        return Forecaster(self.rankings, self.metric, self._levels, text, guide)
+        text = self.pool.pairs.with_row_index("row").select(first).to_series().to_numpy()
+        return Forecaster(self.rankings, self.metric, self._levels, text, self._guidance)
+
+    def _be_guided(self, guide: Gradebook, among: Collection[str] | None) -> None:
+        wanted = self._scoring(among)
+        own = self.pool.pairs[wanted]
+        if estimate(guide, own).calls:
+            self._announce(among, {guide: own})
+            self.spending.buy_announced({guide: own})
+            self.spending.raise_errors()
+        self._guidance = np.full(self.pool.pairs.height, np.nan)
+        self._guidance[wanted] = guidance(guide, own)
+        del self._forecaster, self.outlook
 
     def bounded(self) -> Bounded:
         judge = self.book.judge
@@ -111,13 +121,14 @@ class Rounds:
         if not (self.is_modelled and ungraded.any()):
             return self.bounded()
         worth = self.metric.worth(self._grades, self.book.judge.relevant_from)
-        return self._forecaster(np.where(ungraded, np.nan, worth))
+        failed = ungraded & (self.standing["runs"] > 0).to_numpy()
+        return self._forecaster(np.where(ungraded, np.nan, worth), failed)
 
     def pursue(self, goal: Goal, among: Collection[str] | None = None) -> bool:
         """Whether the goal's question was answered. If not, `stopped` says why."""
-        record = self._record(goal)
-        if record:
-            self.count, self._bought = record.read()
+        self._record = self._record_of(goal)
+        if self._record:
+            self.count, self._bought = self._record.read()
         if not self.book.is_labels and self.book.ledger.has_batches:
             self.buy(np.array([], int), among)
         while True:
@@ -129,33 +140,56 @@ class Rounds:
                 return True
             if self._has_stopped():
                 return False
+            if self._guide and self._guidance is None and "_forecaster" in vars(self):
+                self._be_guided(self._guide, among)
+                continue
             if left == 0:
                 self.stopped = f"{counted(self.count, 'round')} did not settle it."
-                if record:
-                    record.keep(0, 0)
-                return False
+                self._keep(0, 0)
+                return self._is_proved(goal)
             random = np.random.default_rng([self.terms.seed, int(self._open.sum()), self.count])
             round_ = Round(self.count, left and left - 1, self._bought, self._open, random)
             pairs = self.outlook.pick(question, round_)
             if not len(pairs):
-                return is_answered(goal.question(self.bounded(), self.risk), self.bounded())
-            self._announce(among)
-            self.count, self._bought = self.count + 1, self._bought + len(pairs)
-            if record:
-                record.keep(self.count, self._bought)
+                return self._is_proved(goal)
+            self._play(pairs, among)
+
+    def _play(self, pairs: Ints, among: Collection[str] | None) -> None:
+        """A round is on record before it is bought, and comes off if it is cut short."""
+        self._announce(among)
+        before = self.count, self._bought
+        self.count, self._bought = self.count + 1, self._bought + len(pairs)
+        self._keep(self.count, self._bought)
+        try:
             self.buy(pairs, among)
+        finally:
+            if self.spending.tallies[self.book].ended_early and not self.book.ledger.has_batches:
+                self._keep(*before)
+
+    def _keep(self, rounds: int, pairs: int) -> None:
+        if self._record:
+            self._record.keep(rounds, pairs)
+
+    def _is_proved(self, goal: Goal) -> bool:
+        """The ranges can decide where the model has too few grades to be believed."""
+        bounded = self.bounded()
+        if is_proved := is_answered(goal.question(bounded, self.risk), bounded):
+            self.outlook = bounded
+        return is_proved
 
     def _has_stopped(self) -> bool:
         reasons = (tally.stopped for tally in self.spending.tallies.values())
         self.stopped = next(filter(None, reasons), None)
         return self.stopped is not None
 
-    def _record(self, goal: Goal) -> RoundsRecord | None:
+    def _record_of(self, goal: Goal) -> RoundsRecord | None:
+        """Limited rounds may be spread over several commands, which share the record."""
+        study, pool, judge = self.spending.study, self.pool, self.book.judge
         if self._limit is None or self.book.is_labels:
             return None
-        study, pool = self.spending.study, self.pool
-        decision = [self.book.judge.name, self.book.judge.pin_key, str(self.metric), self._limit]
-        decision += [repr(goal), self.terms.confidence, pool.systems, pool.pairs.height]
+        content = [int(rows.hash_rows().sum()) for rows in (pool.pairs, pool.ranks)]
+        decision = [repr(goal), str(self.metric), self.terms.confidence, self._limit, content]
+        decision += [judge.settings.model_dump_json(), judge.rubric.model_dump_json()]
         return RoundsRecord(study.store, study.records.folder_name, decision)
 
     def buy(self, pairs: Ints, among: Collection[str] | None = None) -> None:
@@ -181,20 +215,26 @@ class Rounds:
     def _scoring(self, among: Collection[str] | None = None) -> Ints:
         return self.results_of(among or self.pool.systems, self.metric.cutoff)
 
-    def _announce(self, among: Collection[str] | None) -> None:
+    def _announce(
+        self, among: Collection[str] | None, also: Mapping[Gradebook, pl.DataFrame] | None = None
+    ) -> None:
         """The estimate is of all that could be needed. A decision that is in hand needs none."""
         if self.book not in self.spending.estimates:
-            is_narrow = among and not self.is_modelled and not self.metric.measure.uses_pool
-            pairs = self.pool.pairs[self._scoring(among)] if is_narrow else self.pool.pairs
-            self.spending.announce({self.book: pairs}, partial(estimate, is_ceiling=True))
+            needs_pool = self.metric.measure.uses_pool or among is None  # `--finish` goes deeper
+            pairs = self.pool.pairs if needs_pool else self.pool.pairs[self._scoring(among)]
+            self.spending.announce(
+                {self.book: pairs, **(also or {})},
+                lambda book, own, retry: estimate(book, own, retry, is_ceiling=book is self.book),
+            )
 
     def summary(self, among: Collection[str] | None = None) -> dict[str, Any]:
         """The fields of `Decision`. The saving is against the top results of `among`, or of all."""
         book, failed = self.book, pl.col("runs") > 0
         coverage = book.coverage(self.standing, failed, self.spending.job.id)
-        lacking = self._at_first[self._scoring(among)].filter(pl.col("grade").is_null())
+        lacking = self.standing[self._scoring(among)]
         if not book.is_labels:
-            lacking = lacking.unique(["query_hash", "doc_hash"])
+            is_new = pl.col("grade").is_null() | (pl.col("job") == self.spending.job.id)
+            lacking = lacking.filter(is_new, ~pl.col("repeat"))
         judged = coverage["pool"].judged
         saving = Saving(
             whole=lacking.height,

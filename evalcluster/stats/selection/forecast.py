@@ -6,6 +6,7 @@ It serves the metrics that are linear in the grades, once ideal DCG is estimated
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 from scipy.special import log_ndtr
 
 from evalcluster.stats.metrics import Metric
@@ -13,7 +14,7 @@ from evalcluster.stats.rankings import Ints, Rankings
 from evalcluster.stats.selection.features import by_system, features_of
 from evalcluster.stats.selection.grades import GradeModel, Prediction
 from evalcluster.stats.selection.ideal import IdealModel
-from evalcluster.stats.selection.outlook import Question, Reals, Round, Span
+from evalcluster.stats.selection.outlook import Flags, Question, Reals, Round, Span
 from evalcluster.stats.selection.picking import Aim, pick
 from evalcluster.stats.selection.schedule import FIRST_PAIRS, size_of
 from evalcluster.stats.selection.sums import Sums
@@ -51,13 +52,25 @@ class Forecaster:
         scaled: Reals = (worth - self.least) / self.range
         return scaled
 
-    def __call__(self, worth: Reals) -> "Forecast":
-        return Forecast(self, self.model.predict(self._scaled(worth[self.pair])))
+    def __call__(self, worth: Reals, failed: Flags) -> "Forecast":
+        prediction = self.model.predict(self._scaled(worth[self.pair]))
+        return Forecast(self, prediction, self._failing(prediction.known, failed[self.pair]))
+
+    def _failing(self, known: Flags, failed: Flags) -> Reals:
+        """The chance that each pair never gets a grade. A failure says nothing of its worth, and
+        a system's untried results will fail about as often as its tried ones."""
+        failing = failed.astype(np.float64)
+        if failed.any():
+            weights, tried = self.weights, (known | failed)[self.scoring]
+            failed = failed[self.scoring]
+            rates = weights.T @ failed / (weights.T @ tried).clip(1e-9)
+            failing[self.scoring] = np.where(tried, failed, weights @ rates / weights.sum(axis=1))
+        return failing
 
 
 class Forecast:
-    def __init__(self, study: Forecaster, prediction: Prediction) -> None:
-        self._study, self._prediction = study, prediction
+    def __init__(self, study: Forecaster, prediction: Prediction, failing: Reals) -> None:
+        self._study, self._prediction, self._failing = study, prediction, failing
         queries = study.rankings.queries
         self._factor, self._unsure = np.ones(queries), np.zeros(queries)
         self._doubt = np.zeros(len(prediction.known))
@@ -65,10 +78,10 @@ class Forecast:
             ideal = study.ideal.estimate(prediction)
             self._factor, self._doubt = 1 / ideal.value, ideal.doubt
             self._unsure = np.sqrt(_INFLATION * ideal.variance)
-        worth = study.least + study.range * prediction.worth
+        worth = study.least + study.range * (prediction.worth * (1 - failing) + failing / 2)
         self._scores = study.top.total(study.discount * worth[study.top.pair]) * self._factor
         scale = study.range * np.sqrt(_INFLATION) * self._factor / queries
-        noise = prediction.noise * scale[study.rankings.pair_query]
+        noise = prediction.noise * (failing < 1) * scale[study.rankings.pair_query]
         self._noise = noise[study.scoring, None].astype(np.float32)
         self._leads: dict[int, Span] = {}
 
@@ -97,17 +110,27 @@ class Forecast:
     def _span(self, leader: int | None, values: Reals) -> Span:
         parts = min(len(values), 1 + len(self._noise) * len(values) // _AT_ONCE)
         chunks = np.array_split(np.arange(len(values)), parts)
-        variances = [self._sums(leader, systems).variance for systems in chunks]
-        return Span(values, values, np.sqrt(np.concatenate(variances)))
+        error = np.sqrt(np.concatenate([self._sums(leader, some).variance for some in chunks]))
+        if not self._failing.any():
+            return Span(values, values, error)
+        study, pairs = self._study, self._study.scoring
+        where = (study.features.query, np.arange(len(pairs)))
+        halves = sparse.csr_array((self._failing[pairs] / 2, where), (values.shape[1], len(pairs)))
+        reach = np.hstack([halves @ np.abs(self._weights(leader, some)) for some in chunks]).T
+        reach *= study.range * self._factor
+        return Span(values - reach, values + reach, error)
+
+    def _weights(self, leader: int | None, systems: Ints) -> Reals:
+        """Of each scoring pair in these systems' scores, less the leader's."""
+        weights: Reals = self._study.weights[:, systems].toarray(order="C")
+        if leader is not None:
+            weights -= self._study.weights[:, [leader]].toarray()
+        return weights
 
     def _sums(self, leader: int | None, systems: Ints) -> Sums:
-        """What is unknown of these systems' scores, less the leader's."""
-        study, scores = self._study, self._scores[systems]
-        weights = study.weights[:, systems].toarray(order="C")
-        if leader is not None:
-            weights -= study.weights[:, [leader]].toarray()
-            scores = scores - self._scores[leader]
+        study, weights = self._study, self._weights(leader, systems)
         weights *= self._noise
+        scores = self._scores[systems] - (0 if leader is None else self._scores[leader])
         of_ideal = (scores * self._unsure / study.rankings.queries).T ** 2
         regression = study.model.regression
         return Sums.of(regression, study.scoring, study.features, weights, of_ideal, self._doubt)
@@ -120,10 +143,11 @@ class Forecast:
         hoped = np.maximum(question.slack + size.hope * error, question.least_slack)
         slack = np.minimum(question.slack, hoped)
         risks = np.where(error > 0, log_ndtr(-slack / error.clip(1e-15)), -np.inf)
+        again = study.scoring[(round_.open & (self._failing == 1))[study.scoring]]
         if not error.any():
-            return np.array([], int)
+            return np.asarray(study.pair[again])
         close = np.flatnonzero(risks >= min(risks.max() - 3, np.log(question.risk / 1000)))
         sums = self._sums(question.leader, question.rivals[close])
         aim = Aim(slack[close], hoped[close], question.risk)
-        pairs: Ints = study.pair[pick(study.model, sums, aim, size, round_)]
+        pairs: Ints = study.pair[np.union1d(again, pick(study.model, sums, aim, size, round_))]
         return pairs
