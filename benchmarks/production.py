@@ -10,7 +10,7 @@ import tomli_w
 from evalcluster.store.parts import encode
 from evalcluster.store.schema import JUDGMENTS
 from evalcluster.store.store import area
-from evalcluster.workflows.workspace import Workspace
+from evalcluster.workflows.workspace.workspace import Workspace
 from tests.studies import MODELS
 
 METRICS = ["nDCG@10", "P@10", "R@100", "AP@100", "RR@100"]

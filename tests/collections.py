@@ -11,9 +11,9 @@ from scipy.stats import t
 
 from evalcluster import Study
 from evalcluster.stats.correction import correct
-from evalcluster.workflows.correct import draw
-from evalcluster.workflows.gradebook import Gradebook
-from evalcluster.workflows.workspace import Workspace
+from evalcluster.workflows.grades.gradebook import Gradebook
+from evalcluster.workflows.watching.correct import draw
+from evalcluster.workflows.workspace.workspace import Workspace
 from tests.studies import DATA
 
 

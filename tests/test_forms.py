@@ -13,7 +13,7 @@ import tomli_w
 
 from evalcluster import SetupError, Study, score
 from evalcluster.inputs.labels import read_labels
-from evalcluster.workflows.workspace import Workspace
+from evalcluster.workflows.workspace.workspace import Workspace
 from tests.forms import PACKERS, delimited, write
 from tests.simulator import KEY, Simulator
 from tests.studies import DATA, Folder, cli, judge_on, needs_data

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalcluster import SetupError, score
-from evalcluster.workflows.workspace import Workspace
+from evalcluster.workflows.workspace.workspace import Workspace
 from tests.studies import DATA, cli, needs_data, write_labels, write_run
 
 RUN = "q1 Q0 a 1 2.5 t\nq1 Q0 b 2 1.5 t\nq2 Q0 c 1 0.5 t\n"

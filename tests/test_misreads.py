@@ -10,7 +10,7 @@ from evalcluster import SetupError, Study, score
 from evalcluster.inputs.corpus import read_documents
 from evalcluster.inputs.queries import read_queries
 from evalcluster.inputs.survey import survey
-from evalcluster.workflows.function_version import function_version
+from evalcluster.workflows.workspace.function_version import function_version
 from tests.forms import write
 from tests.test_readers import order
 

@@ -10,8 +10,8 @@ from evalcluster import SetupError
 from evalcluster.cluster import crews
 from evalcluster.cluster.job_server import JobServer, Unreachable
 from evalcluster.cluster.placement import GPU_NODES, most_gpus, place
-from evalcluster.workflows.submit import last_word
-from evalcluster.workflows.workspace import Workspace
+from evalcluster.workflows.clusters.submit import last_word
+from evalcluster.workflows.workspace.workspace import Workspace
 from tests.test_infra import ROOT, head_variables
 
 HEAD = {"head": {"CPU": 4, "node:__internal_head__": 1}}

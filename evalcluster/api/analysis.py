@@ -9,7 +9,7 @@ from evalcluster.results import Result
 from evalcluster.results.analysis import ByAttribute, ByTag, HeadToHead, Health
 
 if TYPE_CHECKING:
-    from evalcluster.workflows.asking import Question
+    from evalcluster.workflows.analysis.asking import Question
 
 
 class Analysis(StudyBase):
@@ -24,7 +24,7 @@ class Analysis(StudyBase):
         seed: int = 0,
     ) -> ByTag:
         """For each value of a query tag: is it harder, and does the winner change?"""
-        from evalcluster.workflows.by_tag import by_tag, require_tags
+        from evalcluster.workflows.analysis.by_tag import by_tag, require_tags
 
         q = self._question(judge, metric)
         require_tags(q.pool)
@@ -41,7 +41,7 @@ class Analysis(StudyBase):
         seed: int = 0,
     ) -> ByAttribute:
         """Whether an attribute matters, among the systems that match `where`."""
-        from evalcluster.workflows.by_attribute import by_attribute
+        from evalcluster.workflows.analysis.by_attribute import by_attribute
 
         q = self._question(judge, metric)
         known = q.book.study.attributes
@@ -62,7 +62,7 @@ class Analysis(StudyBase):
         seed: int = 0,
     ) -> HeadToHead:
         """Two systems head to head. `queries` is how many of those that differ most, or ids."""
-        from evalcluster.workflows.versus import versus
+        from evalcluster.workflows.analysis.versus import versus
 
         q = self._question(judge, metric)
         shown = queries if isinstance(queries, int) else names(queries)
@@ -79,14 +79,14 @@ class Analysis(StudyBase):
         seed: int = 0,
     ) -> Health:
         """What each system and `family` adds to the pool, and what would break the ties."""
-        from evalcluster.workflows.health import health
+        from evalcluster.workflows.analysis.health import health
 
         q = self._question(judge, metric)
         answer = health(q.book, q.pool, q.standing, q.metric, q.bounds, checked(seed), family)
         return q.answered(answer, answer.settled)
 
     def _question(self, judge: str | None, metric: str | None) -> "Question":
-        from evalcluster.workflows.asking import Question
+        from evalcluster.workflows.analysis.asking import Question
 
         return Question(self._open(), judge, metric)
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from evalcluster.api.options import AnyPath
 
 if TYPE_CHECKING:
-    from evalcluster.workflows.additions import Additions
-    from evalcluster.workflows.gradebook import Gradebook
-    from evalcluster.workflows.workspace import Workspace
+    from evalcluster.workflows.grades.gradebook import Gradebook
+    from evalcluster.workflows.workspace.additions import Additions
+    from evalcluster.workflows.workspace.workspace import Workspace
 
 
 class StudyBase:
@@ -21,12 +21,12 @@ class StudyBase:
         self._open()  # so that a bad file fails here
 
     def _open(self) -> "Workspace":
-        from evalcluster.workflows.workspace import Workspace
+        from evalcluster.workflows.workspace.workspace import Workspace
 
         return Workspace(self.path, self._additions)
 
     def _gradebook(self, judge: str | None) -> "Gradebook":
-        from evalcluster.workflows.gradebook import Gradebook
+        from evalcluster.workflows.grades.gradebook import Gradebook
 
         study = self._open()
         return Gradebook(study, study.judge(judge))

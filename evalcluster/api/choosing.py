@@ -27,8 +27,8 @@ class Choosing(StudyBase):
         `finish` then judges the contenders' own results in full. `rounds` limits the rounds of
         judging (5 in batch mode). `guide` names a cheap judge whose grades help to choose pairs.
         """
-        from evalcluster.workflows.rounds import Rounds, Terms
-        from evalcluster.workflows.select import select
+        from evalcluster.workflows.choosing.rounds import Rounds, Terms
+        from evalcluster.workflows.choosing.select import select
 
         terms = Terms(tolerance, confidence, rounds, guide, checked(seed))
         with spending_on(self._open(), **paying) as spending:
@@ -48,8 +48,8 @@ class Choosing(StudyBase):
         **paying: Unpack[Paying],
     ) -> GateResult:
         """Says whether `new` is better, no worse or worse, and stops judging once it knows."""
-        from evalcluster.workflows.gate import gate
-        from evalcluster.workflows.rounds import Rounds, Terms
+        from evalcluster.workflows.choosing.gate import gate
+        from evalcluster.workflows.choosing.rounds import Rounds, Terms
 
         terms = Terms(tolerance, confidence, rounds, guide, checked(seed))
         with spending_on(self._open(), **paying) as spending:

@@ -11,8 +11,8 @@ from evalcluster.results.clusters import CampaignResult, JobList, Submission
 if TYPE_CHECKING:
     from evalcluster.report.terminal import Terminal
     from evalcluster.study.campaign import CampaignSettings
-    from evalcluster.workflows.submit import Say
-    from evalcluster.workflows.workspace import Workspace
+    from evalcluster.workflows.clusters.submit import Say
+    from evalcluster.workflows.workspace.workspace import Workspace
 
 
 def _saying(progress: "bool | Terminal") -> "Say":
@@ -35,7 +35,7 @@ class Clusters(StudyBase):
         `address` is the head's dashboard, and `python` the interpreter there.
         """
         from evalcluster.cluster.job_server import JobServer
-        from evalcluster.workflows.submit import submit_command
+        from evalcluster.workflows.clusters.submit import submit_command
 
         words, say = [command, *map(str, options)], _saying(progress)
         return submit_command(JobServer(address), self._open(), words, python, say, not detach)
@@ -50,25 +50,25 @@ class Cluster:
         self._server = JobServer(address)
 
     def jobs(self) -> JobList:
-        from evalcluster.workflows.submit import list_jobs
+        from evalcluster.workflows.clusters.submit import list_jobs
 
         return list_jobs(self._server)
 
     def status(self, job: str) -> Submission:
         """How a job stands, and its result if it has ended."""
-        from evalcluster.workflows.submit import status
+        from evalcluster.workflows.clusters.submit import status
 
         return status(self._server, job)
 
     def logs(self, job: str, *, progress: "bool | Terminal" = True) -> Submission:
         """Follows a job's log from its start, until the job ends."""
-        from evalcluster.workflows.submit import follow
+        from evalcluster.workflows.clusters.submit import follow
 
         return follow(self._server, job, _saying(progress))
 
     def stop(self, job: str) -> JobList:
         """Returns once the calls in flight are saved."""
-        from evalcluster.workflows.submit import stop
+        from evalcluster.workflows.clusters.submit import stop
 
         return stop(self._server, job)
 
@@ -84,7 +84,7 @@ class Campaign:
     def _open(self) -> tuple["CampaignSettings", list["Workspace"]]:
         from evalcluster.study import read_toml
         from evalcluster.study.campaign import CampaignSettings
-        from evalcluster.workflows.campaign import open_studies
+        from evalcluster.workflows.clusters.campaign import open_studies
 
         settings = read_toml(str(self.path), CampaignSettings)
         return settings, open_studies(self.path, settings)
@@ -97,7 +97,7 @@ class Campaign:
         **paying: Unpack[Paying],
     ) -> CampaignResult:
         """Judges each study's delta in turn, and validates the judges where there are labels."""
-        from evalcluster.workflows.campaign import campaign
+        from evalcluster.workflows.clusters.campaign import campaign
 
         settings, studies = self._open()
         judges = names(judge) or settings.judges
@@ -114,7 +114,7 @@ class Campaign:
     ) -> Submission:
         """Runs the campaign as a Ray job, as `Study.submit` does a command."""
         from evalcluster.cluster.job_server import JobServer
-        from evalcluster.workflows.submit import submit_campaign
+        from evalcluster.workflows.clusters.submit import submit_campaign
 
         words, say = ["campaign", *map(str, options)], _saying(progress)
         return submit_campaign(JobServer(address), *self._open(), words, python, say, not detach)

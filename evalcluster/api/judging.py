@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Judging(StudyBase):
     def plan(self, *, judge: str | None = None, retry_failed: bool = False) -> Plan:
         """Pool, delta, reuse, cost and time. Spends nothing and writes nothing."""
-        from evalcluster.workflows.options import plan_with_options
+        from evalcluster.workflows.grades.price_options import plan_with_options
 
         return plan_with_options(self._gradebook(judge), retry_failed)
 
@@ -36,7 +36,7 @@ class Judging(StudyBase):
         **paying: Unpack[Paying],
     ) -> Run:
         """Judges the delta with one judge or several, and returns the leaderboard."""
-        from evalcluster.workflows.run import run
+        from evalcluster.workflows.ranking.run import run
 
         with spending_on(self._open(), **paying) as spending:
             return run(spending, names(judge) or [None], checked(seed))
@@ -45,7 +45,7 @@ class Judging(StudyBase):
         self, *, metrics: str | Sequence[str] | None = None, judge: str | None = None, seed: int = 0
     ) -> PricedComparison:
         """The leaderboard from the store, on the study's metrics or on others. Calls no judge."""
-        from evalcluster.workflows.asking import compare_on
+        from evalcluster.workflows.analysis.asking import compare_on
 
         return compare_on(self._open(), judge, names(metrics), checked(seed))
 
@@ -66,6 +66,6 @@ class Judging(StudyBase):
         per_query: bool = False,
     ) -> Leaderboard:
         """Metrics over the queries of `qrels`, from paths, or from a table and {system: run}."""
-        from evalcluster.workflows.score import score
+        from evalcluster.workflows.ranking.score import score
 
         return score(qrels, runs, names(metrics), checked(seed), per_query)

@@ -10,8 +10,8 @@ from evalcluster.errors import SetupError
 
 if TYPE_CHECKING:
     from evalcluster.report.terminal import Terminal
-    from evalcluster.workflows.spending import Spending
-    from evalcluster.workflows.workspace import Workspace
+    from evalcluster.workflows.grades.spending import Spending
+    from evalcluster.workflows.workspace.workspace import Workspace
 
 AnyPath = str | os.PathLike[str]
 MOST_WORKERS = 1024
@@ -40,7 +40,7 @@ def spending_on(
 ) -> Iterator["Spending"]:
     from evalcluster.cluster.job import JobOptions
     from evalcluster.report.progress import Display
-    from evalcluster.workflows.spending import Spending
+    from evalcluster.workflows.grades.spending import Spending
 
     if workers is not None and not 1 <= workers <= MOST_WORKERS:
         raise SetupError(f"--workers takes a number from 1 to {MOST_WORKERS}.")

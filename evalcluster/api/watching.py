@@ -33,7 +33,7 @@ class Watching(StudyBase):
         **paying: Unpack[Paying],
     ) -> Drift:
         """Re-scores a sample with the judge itself, or with others, and adds to the history."""
-        from evalcluster.workflows.drift import drift
+        from evalcluster.workflows.watching.drift import drift
 
         with spending_on(self._open(), **paying) as spending:
             return drift(spending, judge, names(against), pairs, checked(seed), new_baseline)
@@ -41,7 +41,7 @@ class Watching(StudyBase):
     def drift_history(self, *, prometheus: AnyPath | None = None) -> History:
         """Past checks. `prometheus` is a file for the latest, in Prometheus's text format."""
         from evalcluster.report.prometheus import as_metrics
-        from evalcluster.workflows.drift import history
+        from evalcluster.workflows.watching.drift import history
 
         study = self._open()
         past = history(study)
@@ -64,7 +64,7 @@ class Watching(StudyBase):
 
         It then judges in full the systems in `keep`; or, with `finish`, those that may be best.
         """
-        from evalcluster.workflows.migrate import migrate
+        from evalcluster.workflows.watching.migrate import migrate
 
         with spending_on(self._open(), **paying) as spending:
             return migrate(spending, judge, to, queries, names(keep), finish, checked(seed))
@@ -81,7 +81,7 @@ class Watching(StudyBase):
     ) -> Correction | Sheet:
         """Corrects scores with another judge's grades on a few queries; or writes those queries'
         pairs to a new `sheet`, for people to grade."""
-        from evalcluster.workflows.calibrate import calibrate
+        from evalcluster.workflows.watching.calibrate import calibrate
 
         target = None if sheet is None else os.fspath(sheet)
         with spending_on(self._open(), **paying) as spending:

@@ -23,9 +23,9 @@ from evalcluster.results import Result
 from evalcluster.store import staged
 from evalcluster.store.store import Store
 from evalcluster.study.campaign import CampaignSettings
-from evalcluster.workflows.staging import StagedWorkspace, unpack
-from evalcluster.workflows.submit import last_word
-from evalcluster.workflows.workspace import Workspace
+from evalcluster.workflows.clusters.staging import StagedWorkspace, unpack
+from evalcluster.workflows.clusters.submit import last_word
+from evalcluster.workflows.workspace.workspace import Workspace
 
 
 def main(edition: str, job: str, store: str) -> int:

@@ -11,7 +11,7 @@ from evalcluster.cluster.metrics_server import MetricsServer, listen
 from evalcluster.cluster.order import Order
 from evalcluster.cluster.pace import Pace
 from evalcluster.cluster.tally import Tally
-from evalcluster.results.watching import Watch
+from evalcluster.results import History
 
 _SCRAPE_SECONDS = 30  # between two, at most
 
@@ -47,7 +47,7 @@ class Sample(NamedTuple):
     value: float
 
 
-def drift_samples(history: Watch) -> Iterator[Sample]:
+def drift_samples(history: History) -> Iterator[Sample]:
     for check in history.standing:
         labels = {"study": history.study, "judge": check.of, "against": check.judge}
         values = vars(check) | {
@@ -81,13 +81,13 @@ class Metrics:
         self._server: MetricsServer | None = None
         self._tallies: dict[int, tuple[str, Tally]] = {}  # a drift check can give a judge two
         self._paces: dict[tuple[str, str], tuple[str, Pace]] = {}
-        self._histories: dict[str, Watch] = {}
+        self._histories: dict[str, History] = {}
 
     def follow(self, order: Order, pace: Pace) -> None:
         self._tallies[id(order.tally)] = order.study, order.tally
         self._paces[order.study, order.judge.name] = order.judge.settings.mode, pace
 
-    def show(self, history: Watch) -> None:
+    def show(self, history: History) -> None:
         self._histories[history.study] = history
 
     def _samples(self) -> Iterator[Sample]:

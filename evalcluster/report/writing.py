@@ -8,7 +8,7 @@ from evalcluster.report.exports import as_csv, as_markdown
 from evalcluster.results.reporting import Report
 from evalcluster.workflows.findings.answer import answer, concerns
 from evalcluster.workflows.findings.history import history
-from evalcluster.workflows.gradebook import Gradebook
+from evalcluster.workflows.grades.gradebook import Gradebook
 
 _FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".csv": "csv"}
 

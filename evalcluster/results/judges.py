@@ -72,6 +72,7 @@ class PastCheck(_Figures):
 class History(Result):
     study: str
     checks: list[PastCheck]  # oldest first
+    standing: list[PastCheck]  # the check that counts for each two judges that are still in use
 
 
 @dataclass(frozen=True)

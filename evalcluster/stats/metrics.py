@@ -11,6 +11,8 @@ from evalcluster.errors import SetupError, suggest
 from evalcluster.stats.measures import ALIASES, MEASURES, Fraction, Measure
 from evalcluster.stats.rankings import Floats, Rankings
 
+Bounds = tuple[Floats, Floats]  # the least and the most, as systems × queries
+
 _SPELLING = re.compile(r"(\w+)\s*(?:\((.{0,500})\))?\s*(?:@\s*(\d{1,9}))?")
 _NAMES = {name.lower(): name for name in MEASURES} | {k.lower(): v for k, v in ALIASES.items()}
 _SETTINGS = {"relevant": ("rel",), "gain": ("dcg", "gains"), "judged": ()}
@@ -40,7 +42,7 @@ class Metric:
 
     def bounds(
         self, rankings: Rankings, grades: Floats, relevant_from: float, top_grade: int | None
-    ) -> tuple[Floats, Floats]:
+    ) -> Bounds:
         """The least and the most that each system can score on each query.
 
         A missing grade is NaN. It could be anything from 0 to `top_grade`; with no `top_grade`
@@ -63,7 +65,7 @@ class Metric:
             return low, low
         return low, self.measure.fraction(top, np.where(missing, most, worth), self.cutoff)
 
-    def divided(self, low: Fraction, high: Fraction) -> tuple[Floats, Floats]:
+    def divided(self, low: Fraction, high: Fraction) -> Bounds:
         if low is high:
             score = self._divide(*low)
             return score, score

@@ -14,7 +14,7 @@ from evalcluster.inputs.sources import PACKINGS, ending
 from evalcluster.pool import IDS, TEXTS
 from evalcluster.results import Export
 from evalcluster.store.schema import JUDGMENTS
-from evalcluster.workflows.gradebook import Gradebook
+from evalcluster.workflows.grades.gradebook import Gradebook
 
 _BY_ENDING = {"parquet": "parquet", "pq": "parquet", "json": "ranx", "csv": "quepid"}
 _GRADE = pl.col("grade").cast(pl.String).str.strip_suffix(".0")

@@ -23,7 +23,7 @@ from evalcluster.store.parts import PartReader
 from evalcluster.store.schema import JUDGMENTS
 from evalcluster.store.store import RESCORES, Store, area
 from evalcluster.store.studies import pooled_documents
-from evalcluster.workflows.workspace import Workspace
+from evalcluster.workflows.workspace.workspace import Workspace
 
 
 class StoreCommands:

@@ -27,7 +27,7 @@ from evalcluster.workflows.findings.history import Series
 from evalcluster.workflows.findings.judges import Judges, from_checks, judges
 from evalcluster.workflows.findings.provenance import provenance
 from evalcluster.workflows.findings.slices import slices
-from evalcluster.workflows.gradebook import Gradebook
+from evalcluster.workflows.grades.gradebook import Gradebook
 
 _EXAMPLES_BYTES = 7_000_000
 _IN_HEAT_MAP = 100

@@ -11,7 +11,7 @@ from evalcluster.store.parts import PartReader
 from evalcluster.store.schema import JUDGMENTS
 from evalcluster.store.store import RESCORES
 from evalcluster.workflows.findings.answer import Answer
-from evalcluster.workflows.gradebook import Gradebook, dollars
+from evalcluster.workflows.grades.gradebook import Gradebook, dollars
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from evalcluster.workflows.workspace import Workspace
+from evalcluster.workflows.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from evalcluster.results import Correction
 from evalcluster.workflows.findings.answer import Answer
 from evalcluster.workflows.findings.costs import Spend, spend
 from evalcluster.workflows.findings.history import Series
-from evalcluster.workflows.gradebook import Gradebook
-from evalcluster.workflows.side_by_side import Side, side_by_side
+from evalcluster.workflows.grades.gradebook import Gradebook
+from evalcluster.workflows.watching.side_by_side import Side, side_by_side
 
 _MOST_PAIRS = 50_000  # for one agreement; more would only move its third decimal
 
@@ -99,7 +99,7 @@ def _agreement(top: Pool, first: Side, second: Side, seed: int) -> Agreement | N
     """Leaderboards go down to the deciding metric's cut-off, as in a drift check."""
     # SciPy takes a second to import, which a study with one judge is spared.
     from evalcluster.stats.agreement import rho
-    from evalcluster.workflows.agreement import on_pairs
+    from evalcluster.workflows.watching.agreement import on_pairs
 
     (ours, standing), (theirs, their_standing) = first, second
     pairs = standing.with_columns(theirs=their_standing["grade"])
@@ -120,7 +120,7 @@ def _agreement(top: Pool, first: Side, second: Side, seed: int) -> Agreement | N
 def _correction(found: Answer, other: Gradebook, standing: pl.DataFrame) -> list[Correction]:
     """On the queries that a file labels, or on those that `calibrate` or `migrate` drew."""
     from evalcluster.stats.correction import FEWEST_QUERIES
-    from evalcluster.workflows.correct import estimated
+    from evalcluster.workflows.watching.correct import estimated
 
     pool = found.pool if other.is_labels or not found.book.is_labels else other.pool()
     if other.is_labels:

@@ -9,7 +9,7 @@ from evalcluster.inputs import beir
 from evalcluster.inputs.files import fingerprint
 from evalcluster.judges.rubrics import BUILT_IN
 from evalcluster.study.systems import DERIVED
-from evalcluster.workflows.gradebook import Gradebook
+from evalcluster.workflows.grades.gradebook import Gradebook
 
 # Named one by one, so that no address, key or webhook can come along, now or with a later setting.
 _OF_THE_JUDGE = {"provider", "model", "revision", "snapshot", "rubric", "missing", "window", "cuts"}
@@ -40,7 +40,7 @@ def provenance(book: Gradebook, text: bool) -> Provenance:
         "depth": study.settings.pool_depth,
         "judges": {judge.name: own | {"relevant_from": judge.relevant_from}},
     }
-    inputs = study.fingerprints()
+    inputs = study.snapshots.fingerprints()
     if judge.settings.path:
         labels = study.locate(judge.settings.path)
         inputs = {"labels": fingerprint(beir.qrels(labels) or labels)} | inputs

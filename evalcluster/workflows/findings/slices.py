@@ -7,9 +7,9 @@ from dataclasses import replace
 from evalcluster.errors import examples
 from evalcluster.results.analysis import ByTag
 from evalcluster.stats.bootstrap import FEWEST_QUERIES
-from evalcluster.workflows.by_tag import by_tag
+from evalcluster.workflows.analysis.by_tag import by_tag
+from evalcluster.workflows.analysis.groups import OTHERS, grouped
 from evalcluster.workflows.findings.answer import Answer
-from evalcluster.workflows.groups import OTHERS, grouped
 
 _MOST_SLICES = 30  # each is a bootstrap of its own
 _LONGEST_LABEL = 40

@@ -1,0 +1,1 @@
+"""Deciding from a part of the pool: select and gate."""

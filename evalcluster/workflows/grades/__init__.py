@@ -1,0 +1,1 @@
+"""Which pairs have grades, what the others would cost, and buying them."""

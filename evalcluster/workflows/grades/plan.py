@@ -1,0 +1,167 @@
+"""Pool, delta, reuse, cost and time, with nothing spent."""
+
+import math
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalcluster.judges import models
+from evalcluster.judges.estimate import expected_usage, with_estimates
+from evalcluster.judges.judge import Judge
+from evalcluster.judges.prices import BATCH_SHARE, Usage
+from evalcluster.pool import IDS, Pool
+from evalcluster.results import Estimate, Plan, PoolCounts, SystemDelta, combined
+from evalcluster.store.store import area
+from evalcluster.workflows.grades.gradebook import TRIES, Gradebook, to_buy
+
+_ASSUMED_PER_MINUTE = {"local": 2_000, "vllm": 1_200, "openai": 500, "anthropic": 500}
+
+
+def estimate(
+    book: Gradebook, pairs: pl.DataFrame, retry_failed: bool = False, is_ceiling: bool = False
+) -> Estimate:
+    """`is_ceiling` says that only some of the pairs are likely to be bought."""
+    if book.is_labels:
+        return _estimate(book, pl.DataFrame({"calls": [0], "input_tokens": [0]}).clear())
+    delta = book.standing(pairs).lazy().filter(to_buy(retry_failed)).select(_needed(pairs))
+    return _estimate(book, _sized(book, delta.collect()), is_ceiling)
+
+
+def _needed(pairs: pl.DataFrame) -> list[str]:
+    return [name for name in pairs.columns if name not in IDS]
+
+
+def dollars_for(book: Gradebook, pairs: pl.DataFrame) -> float | None:
+    """Whether or not they are judged already."""
+    if book.is_labels:
+        return 0.0
+    return _dollars(book.judge, _sized(book, pairs))
+
+
+def plan(book: Gradebook, retry_failed: bool = False) -> Plan:
+    if book.is_labels:
+        return _for_labels(book)
+    pool, snapshot = book.study.texts.pool, book.study.records.snapshot()
+    pairs = _sized(book, book.standing(book.study.texts.sized_pairs))
+    delta, sizes = (
+        _estimate(book, pairs.filter(to_buy(retry_failed))),
+        pairs["calls", "input_tokens"],
+    )
+    retrievals = pl.Series(np.bincount(pool.ranks["pair"].to_numpy(), minlength=pairs.height))
+    given_up = (pl.col("runs") >= TRIES) & (not retry_failed)
+    return combined(
+        Plan,
+        delta,
+        **book.coverage(pairs, given_up, job=""),
+        **_shape(book, pool, pairs, snapshot["pool"]["systems"] if snapshot else []),
+        pool_usd=_dollars(book.judge, sizes.filter(~pairs["repeat"])),
+        apart_usd=_dollars(book.judge, sizes * retrievals),
+        notes=pool.notes + delta.notes,
+    )
+
+
+def _sized(book: Gradebook, pairs: pl.DataFrame) -> pl.DataFrame:
+    return with_estimates(book.study.texts.sized(pairs), book.judge)
+
+
+def _dollars(judge: Judge, pairs: pl.DataFrame, mode: str | None = None) -> float | None:
+    cost = 0.0 if pairs.is_empty() else judge.cost(expected_usage(pairs, judge))
+    return cost and cost * (BATCH_SHARE if (mode or judge.settings.mode) == "batch" else 1)
+
+
+def _estimate(book: Gradebook, delta: pl.DataFrame, is_ceiling: bool = False) -> Estimate:
+    waiting, notes = delta.height, []
+    if waiting and (delta := book.ledger.outside_batches(delta)).height < waiting:
+        notes.append(f"{waiting - delta.height:,} pairs in open batches are not priced again.")
+    judge, calls = book.judge, int(delta["calls"].sum())
+    usage, dollars = expected_usage(delta, judge), _dollars(judge, delta)
+    return Estimate(
+        judge=judge.name,
+        calls=calls,
+        input_tokens=usage.input,
+        output_tokens=usage.output,
+        estimate_usd=dollars,
+        online_usd=_dollars(judge, delta, "online"),
+        batch_usd=_dollars(judge, delta, "batch") if judge.is_hosted else None,
+        is_ceiling=is_ceiling,
+        notes=notes
+        + _notes(judge, dollars, None if is_ceiling else book.study.settings.budget_usd),
+        **_time(book, calls, usage),
+    )
+
+
+def _for_labels(book: Gradebook) -> Plan:
+    pool = book.study.pool
+    standing = book.standing(pool.pairs)
+    lacking = standing["grade"].null_count()
+    counts = PoolCounts(standing.height, 0, 0, lacking, standing.height - lacking)
+    return combined(
+        Plan,
+        estimate(book, pool.pairs),
+        **book.coverage(standing, pl.lit(True), None) | {"pool": counts},
+        **_shape(book, pool, standing.with_columns(grade=None), pool.systems),
+        pool_usd=0.0,
+        apart_usd=0.0,
+        notes=pool.notes,
+    )
+
+
+def _shape(book: Gradebook, pool: Pool, standing: pl.DataFrame, known: list[str]) -> dict[str, Any]:
+    system, pair = pool.ranks["system"].to_numpy(), pool.ranks["pair"].to_numpy()
+    lacking = np.flatnonzero(standing["grade"].is_null().to_numpy().take(pair))
+    alone = lacking[np.bincount(pair[lacking])[pair[lacking]] == 1]
+    counts = zip(
+        *(
+            np.bincount(chosen, minlength=len(pool.systems)).tolist()
+            for chosen in (system, system[lacking], system[alone])
+        ),
+        strict=True,
+    )
+    return {
+        "depth": book.study.settings.pool_depth,
+        "retrieved": len(pair),
+        "reuse": 1 - pool.pairs.height / len(pair),
+        "deltas": [
+            SystemDelta(name, name not in known, *own)
+            for name, own in zip(pool.systems, counts, strict=True)
+        ],
+    }
+
+
+def _time(book: Gradebook, calls: int, usage: Usage) -> dict[str, Any]:
+    settings = book.judge.settings
+    if not calls:
+        return {"estimate_seconds": 0, "time_basis": "no call is needed"}
+    if settings.mode == "batch":
+        return {"estimate_seconds": 86_400, "time_basis": "the most a batch may take"}
+    minutes = {}
+    if last := book.study.store.latest_json(area("jobs", book.ledger.checkpoint)):
+        minutes["at the last run's speed"] = calls * last["seconds"] / last["calls"] / 60
+    if settings.requests_per_minute or settings.tokens_per_minute:
+        minutes["at the study's limits"] = max(
+            calls / (settings.requests_per_minute or math.inf),
+            (usage.input + usage.output) / (settings.tokens_per_minute or math.inf),
+        )
+    assumed = _ASSUMED_PER_MINUTE[settings.provider]
+    minutes = minutes or {f"assuming {assumed:,} calls a minute": calls / assumed}
+    basis = max(minutes, key=minutes.__getitem__)
+    return {"estimate_seconds": 60 * minutes[basis], "time_basis": basis}
+
+
+def _notes(judge: Judge, estimate_usd: float | None, budget: float | None) -> list[str]:
+    notes = []
+    if retirement := models.retirement(judge.pin.snapshot, judge.retires):
+        notes.append(retirement)
+    if estimate_usd is None:
+        notes.append(price_needed(judge))
+    elif budget is not None and estimate_usd > budget:
+        notes.append(f"The estimate is above budget_usd = {budget:g}, so a run will stop there.")
+    return notes
+
+
+def price_needed(judge: Judge) -> str:
+    return (
+        f"The price of {judge.pin.snapshot} is not known. Under [judges.{judge.name}], give the "
+        "dollars for a million tokens: price = { input = 2, output = 8 }."
+    )

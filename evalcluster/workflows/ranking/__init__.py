@@ -1,0 +1,1 @@
+"""From grades to a leaderboard."""

@@ -1,0 +1,133 @@
+"""From grades to a leaderboard."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from evalcluster.errors import examples
+from evalcluster.pool import Pool
+from evalcluster.results import Interval, Leaderboard, SystemResult
+from evalcluster.stats import bootstrap
+from evalcluster.stats.metrics import Bounds, Metric
+from evalcluster.stats.rankings import Floats
+
+_HIGHER_IS_BETTER = ("throughput_qps",)
+
+
+def leaderboard(
+    pool: Pool,
+    bounds: Mapping[Metric, Bounds],
+    definitions: list[str],
+    seed: int,
+    attributes: Mapping[str, dict[str, Any]] | None = None,
+    per_query: bool = False,
+    prefer: Sequence[str] = (),
+) -> Leaderboard:
+    """`bounds` has each metric's least and most, as systems × queries. The first decides."""
+    drawn = _drawn(list(bounds.values()), seed)
+    low, high = next(iter(bounds.values()))
+    standings = bootstrap.standings(low, high, *drawn[0])
+    middle = np.round((low + high).mean(axis=1), 10)
+    ranked = [
+        (system, number) for number, group in enumerate(standings.groups, 1) for system in group
+    ]
+    ranked.sort(key=lambda entry: (-middle[entry[0]], entry[0]))
+    leader = ranked[0][0]
+
+    names = [str(metric) for metric in bounds]
+    means = [np.stack([low.mean(axis=1), high.mean(axis=1)], 1) for low, high in bounds.values()]
+    intervals = [bootstrap.intervals(*pair) for pair in drawn]
+    systems = []
+    for system, group in ranked:
+        spans = {name: _pair(mean[system]) for name, mean in zip(names, means, strict=True)}
+        ranges = {
+            k: span for k, span in spans.items() if span[1] - span[0] > bootstrap.EQUAL_WITHIN
+        }
+        by_query = {
+            str(metric): dict(zip(pool.queries, low[system].tolist(), strict=True))
+            for metric, (low, _) in bounds.items()
+            if per_query
+        }
+        systems.append(
+            SystemResult(
+                name=pool.systems[system],
+                scores={name: None if name in ranges else spans[name][0] for name in names},
+                ranges=ranges,
+                intervals={n: _pair(i[system]) for n, i in zip(names, intervals, strict=True)},
+                rank_interval=(int(standings.ranks[system, 0]), int(standings.ranks[system, 1])),
+                group=group,
+                swap_probability=None
+                if system == leader
+                else float(standings.swaps[leader, system]),
+                attributes=(attributes or {}).get(pool.systems[system], {}),
+                per_query=by_query or None,
+            )
+        )
+    notes = list(pool.notes)
+    if len(pool.queries) < bootstrap.FEWEST_QUERIES and len(systems) > 1:
+        notes.append(f"With under {bootstrap.FEWEST_QUERIES} queries, no sole winner is named.")
+    best = [system.name for system in systems if system.group == 1]
+    recommended, unknown = recommend(best if standings.settled else [], attributes or {}, prefer)
+    return Leaderboard(
+        systems=systems,
+        best=best,
+        recommended=recommended,
+        settled=standings.settled,
+        metrics=names,
+        definitions=definitions,
+        queries=len(pool.queries),
+        seed=seed,
+        notes=notes + unknown,
+    )
+
+
+def recommend(
+    tied: Sequence[str], attributes: Mapping[str, Mapping[str, Any]], prefer: Sequence[str]
+) -> tuple[str | None, list[str]]:
+    """The lowest by each preferred attribute in turn, then the first; and notes on the choice."""
+    if not tied or not prefer:
+        return None, []
+
+    def standing(name: str, key: str) -> tuple[int, Any]:
+        value = attributes.get(name, {}).get(key)
+        if value is None or isinstance(value, str):
+            return 1 + (value is None), value or ""
+        return 0, -value if key in _HIGHER_IS_BETTER else value
+
+    notes = [
+        f"{key} is not known for {examples(lacking)}, which prefer therefore puts last."
+        for key in prefer
+        if (lacking := [name for name in tied if key not in attributes.get(name, {})])
+    ]
+    chosen = min(tied, key=lambda name: [standing(name, key) for key in prefer])
+    return chosen, notes if len(tied) > 1 else []
+
+
+def _pair(values: Floats) -> Interval:
+    return float(values[0]), float(values[1])
+
+
+def _drawn(bounds: Sequence[Bounds], seed: int) -> list[Bounds]:
+    distinct = {id(scores): scores for pair in bounds for scores in pair}
+    means = dict(
+        zip(distinct, bootstrap.resampled_means(list(distinct.values()), seed), strict=True)
+    )
+    return [(means[id(low)], means[id(high)]) for low, high in bounds]
+
+
+def define(metrics: Sequence[Metric], relevant_from: float, pooled: bool) -> list[str]:
+    """What a reader must know to compare these figures with anyone else's."""
+    said = []
+    for metric in metrics:
+        if metric.measure.worth == "gain":
+            gain = "exponential" if metric.exponential else "linear"
+            said.append(f"{metric} has {'the stated' if metric.gains else gain} gain.")
+    if any(metric.measure.worth == "relevant" and metric.rel is None for metric in metrics):
+        said.append(f"Grades from {relevant_from:g} are relevant.")
+    for metric in metrics if pooled else ():
+        if metric.name == "R":
+            said.append(f"{metric} is pooled recall: of the relevant documents in this pool.")
+        elif metric.measure.uses_pool:
+            said.append(f"{metric} is relative to this pool.")
+    return said

@@ -1,0 +1,1 @@
+"""Checking judges, and moving between them."""

@@ -1,0 +1,49 @@
+"""The pairs that a drift check grades again."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evalcluster.pool import IDS, Pool
+from evalcluster.workflows.grades.gradebook import Gradebook
+
+
+@dataclass(frozen=True)
+class Sample:
+    pool: Pool  # down to the deciding metric's cut-off
+    pairs: pl.DataFrame  # ids and any hashes, with the stored `grade` and whether it is a `repeat`
+
+    @property
+    def wanted(self) -> pl.DataFrame:
+        return self.pairs.drop("grade", "repeat")
+
+
+def draw_sample(
+    book: Gradebook, pool: Pool, size: int, seed: int, first: list[set[str]], gone: set[str]
+) -> Sample:
+    """Whole queries in a seeded order, so that leaderboards can be compared; the last may be cut.
+
+    Pairs below the deciding metric's cut-off come only when the queries run out. Repeated text
+    comes along free, and documents whose hashes are `gone` stay out. `first` holds the queries
+    that each labels judge has, which come before the others.
+    """
+    top = pool.narrowed(depth=book.study.settings.parsed_metrics[0].cutoff)
+    standing = book.standing(pool.pairs)
+    book.require_grades(standing)
+    queries = sorted(pool.shuffled_queries(seed), key=lambda q: sum(q not in own for own in first))
+    order = pl.col("query_id").cast(pl.Enum(queries))
+    key = IDS if book.is_labels else ["query_hash", "doc_hash"]
+    graded = (
+        standing.join(
+            top.pairs.select(*IDS, shallow=True), on=IDS, how="left", maintain_order="left"
+        )
+        .with_columns(luck=np.random.default_rng(seed).random(standing.height))
+        .filter(pl.col("grade").is_not_null())
+        .filter(~pl.col("doc_hash").is_in(list(gone)) if "doc_hash" in standing.columns else True)
+        .sort(pl.col("shallow").is_null(), order, "luck")
+        .with_columns(repeat=~pl.struct(key).is_first_distinct())
+    )
+    chosen = graded.filter(~pl.col("repeat")).head(size)
+    pairs = graded.join(chosen, on=key, how="semi").sort(IDS)
+    return Sample(top, pairs.select(*pool.pairs.columns, "grade", "repeat"))

@@ -1,0 +1,38 @@
+"""Two judges' scores, on the queries that both have graded whole."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from evalcluster.pool import IDS, Pool
+from evalcluster.stats.metrics import Metric
+from evalcluster.stats.rankings import Floats
+from evalcluster.workflows.grades.gradebook import Gradebook
+
+Side = tuple[Gradebook, pl.DataFrame]  # with ids and `grade`, for any pairs
+
+
+class SideBySide(NamedTuple):
+    pool: Pool  # of those queries
+    scores: dict[Metric, Floats]  # 2 × systems × queries; the deciding metric first
+
+
+def side_by_side(
+    pool: Pool, ours: Side, theirs: Side, unanswered: Collection[str] = ()
+) -> SideBySide | None:
+    """None if there is no such query. The `unanswered` count too, as 0 for every system."""
+    ids = pool.pairs.select(IDS)
+    sides = [
+        (book, ids.join(own.select(*IDS, "grade"), on=IDS, how="left", maintain_order="left"))
+        for book, own in (ours, theirs)
+    ]
+    whole = set(pool.answered)
+    for book, own in sides:
+        whole -= set(own.filter(pl.col("grade").is_null() | ~book.speaks)["query_id"].unique())
+    if not whole:
+        return None
+    part, kept = pool.narrowed(queries=whole.union(unanswered)), pl.col("query_id").is_in([*whole])
+    first, second = (book.bounds(part, own.filter(kept)) for book, own in sides)
+    return SideBySide(part, {m: np.array([first[m][0], second[m][0]]) for m in first})
