@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/evalcluster demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/installed
 	$(BIN)/ruff check .

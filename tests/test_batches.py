@@ -239,7 +239,7 @@ def test_copied_failure_rows_do_not_make_a_run_buy_twice(batched, simulator):
 
 
 def test_calls_collected_from_a_batch_are_not_taken_for_online_speed(make, simulator, monkeypatch):
-    monkeypatch.setattr("evalcluster.workflows.judging._FEWEST_TIMED_CALLS", 1)
+    monkeypatch.setattr("evalcluster.workflows.grades.judging._FEWEST_TIMED_CALLS", 1)
     folder = make(judge_on(simulator, mode="batch"), queries=1, systems=1)
     simulator.batches.held = True
     assert folder.run(wait=False).exit_status == 3

@@ -237,7 +237,7 @@ def test_other_columns_of_the_queries_are_tags_that_the_store_keeps(make):
     (folder.path / "queries.tsv").write_text("id\tkind\ttext\n" + lines)
     folder.run()
     study = Workspace(folder.file)
-    assert study.pool.tags == study.remembered_pool().tags == {"kind": {"q000": "keyword"}}
+    assert study.pool.tags == study.snapshots.pool().tags == {"kind": {"q000": "keyword"}}
 
 
 def test_unchanged_files_are_not_parsed_again_and_any_edit_shows(make):

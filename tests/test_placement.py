@@ -77,7 +77,7 @@ def test_a_connection_dropped_after_submitting_loses_no_job(make, monkeypatch, d
         return {"submission_id": job, "status": "SUCCEEDED", "start_time": 0, "logs": log}
 
     monkeypatch.setattr(JobServer, "_ask", ask)
-    monkeypatch.setattr("evalcluster.workflows.submit._POLL_SECONDS", 0)
+    monkeypatch.setattr("evalcluster.workflows.clusters.submit._POLL_SECONDS", 0)
     study = make(queries=1, systems=1).study
     ended = study.submit("run", address="http://127.0.0.1:9", detach=detach, progress=False)
     assert (ended.exit_status, ended.job.state) == (0, "pending" if detach else "succeeded")

@@ -182,7 +182,7 @@ def test_a_head_without_this_evalcluster_says_so(study, simulator, url, tmp_path
     bare.chmod(0o755)
     lacking = folder.cli("submit", "--address", url, "--python", bare, "run")
     assert (lacking.status, "lacks evalcluster" in lacking.err) == (2, True)
-    monkeypatch.setattr("evalcluster.workflows.submit.edition", lambda: "0" * 12)
+    monkeypatch.setattr("evalcluster.workflows.clusters.submit.edition", lambda: "0" * 12)
     with pytest.raises(SetupError, match="another evalcluster"):
         folder.study.submit("run", address=url, progress=False)
     assert simulator.calls == []

@@ -158,6 +158,8 @@ class Dispatcher:
     def absorb(self, hand: Hand, report: Report) -> None:
         now = time.monotonic()
         self.quota.pace.learn(report.limits)
+        if report.limits:
+            hand.room.open_up()
         for outcome in report.outcomes:
             sent = hand.in_flight.pop(outcome.number)
             self._account(hand, sent, outcome, now)

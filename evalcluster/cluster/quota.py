@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from evalcluster.cluster.pace import Pace
 from evalcluster.judges.replies import Fault
 
-_LEAST_ROOM = 2
+_LEAST_ROOM, _STATED_ROOM = 2, 64
 _OVERLOADED = 12  # of the last 30 calls; servers drop a few whatever we do
 _BATCHED_SECONDS = 10  # up to this latency, a slower reply is a fair price for more of them
 
@@ -32,6 +32,11 @@ class Room:
     @property
     def is_open(self) -> bool:
         return self.in_flight < self.limit
+
+    def open_up(self) -> None:
+        """For a provider that states its limits: the pace then does the easing in."""
+        if self._shrunk_at == -math.inf:
+            self._limit = max(self._limit, _STATED_ROOM)
 
     def take(self, now: float) -> None:
         self.in_flight += 1
