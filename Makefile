@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/evalcluster demo
 
 test: install
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 25
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -26,7 +26,7 @@ install: .venv/installed .venv/model
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evalcluster needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[local,dev]'
+	$(BIN)/python -m pip install --quiet $(PIP_OPTIONS) --constraint constraints.txt --editable '.[local,dev]'
 	touch $@
 
 # Without the hub, the tests that need the model skip and say so.
