@@ -7,7 +7,7 @@ from evalcluster.stats.selection.outlook import Round
 FIRST_PAIRS = 100
 _FEWEST = 20
 # By the number of rounds left: the last must do whatever the grades turn out to be.
-_HOPES = (-3.0, 0.0, 1.0, 2.0)
+_HOPES = (-2.0, 0.0, 1.0, 2.0)
 
 
 @dataclass(frozen=True)
