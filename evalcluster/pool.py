@@ -63,6 +63,11 @@ class Pool:
         return Pool(names, asked, pairs, ranks, self.notes, self.tags)
 
     @property
+    def content(self) -> list[int]:
+        """Changes with any pair, text or rank."""
+        return [int(rows.hash_rows().sum()) for rows in (self.pairs, self.ranks)]
+
+    @property
     def answered(self) -> list[str]:
         """The queries that have pairs. On the others, every judge scores every system 0."""
         return self.pairs["query_id"].unique(maintain_order=True).to_list()

@@ -51,6 +51,16 @@ class StudyRecords:
         record = {"pool": pool, "settings": settings, "tables": files}
         self._store.write_json(f"{self._area}/snapshots/{unique_name()}.json", record)
 
+    def rounds(self, decision: Any) -> tuple[int, int]:
+        """How many of its limited rounds a decision has used, and the pairs in them."""
+        saved = self._store.read_json(f"{self._area}/rounds/{_digest(decision)}.json")
+        return (saved["rounds"], saved["pairs"]) if saved else (0, 0)
+
+    def keep_rounds(self, decision: Any, rounds: int, pairs: int) -> None:
+        self._store.prepare()
+        record = {"rounds": rounds, "pairs": pairs}
+        self._store.write_json(f"{self._area}/rounds/{_digest(decision)}.json", record)
+
     def checks(self) -> list[dict[str, Any]]:
         """The drift history, oldest first."""
         return self._history("drift")

@@ -15,7 +15,6 @@ from evalcluster.stats.selection.bounded import Bounded
 from evalcluster.stats.selection.forecast import LINEAR, Forecaster
 from evalcluster.stats.selection.goals import Goal, is_answered, risk_for
 from evalcluster.stats.selection.outlook import Outlook, Round
-from evalcluster.store.rounds import RoundsRecord
 from evalcluster.workflows.choosing.guide import guidance
 from evalcluster.workflows.grades.gradebook import Gradebook, is_open
 from evalcluster.workflows.grades.plan import dollars_for, estimate
@@ -126,9 +125,9 @@ class Rounds:
 
     def pursue(self, goal: Goal, among: Collection[str] | None = None) -> bool:
         """Whether the goal's question was answered. If not, `stopped` says why."""
-        self._record = self._record_of(goal)
-        if self._record:
-            self.count, self._bought = self._record.read()
+        self._decision = self._decision_on(goal)
+        if self._decision:
+            self.count, self._bought = self.spending.study.records.rounds(self._decision)
         if not self.book.is_labels and self.book.ledger.has_batches:
             self.buy(np.array([], int), among)
         while True:
@@ -167,8 +166,8 @@ class Rounds:
                 self._keep(*before)
 
     def _keep(self, rounds: int, pairs: int) -> None:
-        if self._record:
-            self._record.keep(rounds, pairs)
+        if self._decision:
+            self.spending.study.records.keep_rounds(self._decision, rounds, pairs)
 
     def _is_proved(self, goal: Goal) -> bool:
         """The ranges can decide where the model has too few grades to be believed."""
@@ -182,15 +181,13 @@ class Rounds:
         self.stopped = next(filter(None, reasons), None)
         return self.stopped is not None
 
-    def _record_of(self, goal: Goal) -> RoundsRecord | None:
-        """Limited rounds may be spread over several commands, which share the record."""
-        study, pool, judge = self.spending.study, self.pool, self.book.judge
+    def _decision_on(self, goal: Goal) -> list[Any] | None:
+        """Limited rounds may be spread over several commands, which count them under this."""
         if self._limit is None or self.book.is_labels:
             return None
-        content = [int(rows.hash_rows().sum()) for rows in (pool.pairs, pool.ranks)]
-        decision = [repr(goal), str(self.metric), self.terms.confidence, self._limit, content]
-        decision += [judge.settings.model_dump_json(), judge.rubric.model_dump_json()]
-        return RoundsRecord(study.store, study.records.folder_name, decision)
+        judge, asked = self.book.judge, [repr(goal), str(self.metric), self.terms.confidence]
+        graded_by = [judge.settings.model_dump_json(), judge.rubric.model_dump_json()]
+        return [*asked, self._limit, self.pool.content, *graded_by]
 
     def buy(self, pairs: Ints, among: Collection[str] | None = None) -> None:
         self._announce(among)

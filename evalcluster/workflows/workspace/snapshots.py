@@ -30,7 +30,7 @@ class Snapshots:
             "inputs": self.inputs.fingerprints[0],
             "terms": self._terms,
             # A folder's fingerprint is of its listing, which an edit may leave as it was.
-            "content": [int(rows.hash_rows().sum()) for rows in (pool.pairs, pool.ranks)],
+            "content": pool.content,
         }
         tables = {"pairs": pool.pairs, "ranks": pool.ranks}
         # A webhook's address is a secret.
