@@ -120,6 +120,18 @@ def test_a_guide_is_agreed_to_and_paid_only_when_it_is_needed(folder, simulator)
     assert result.calls == len(simulator.billed) == len(both) + result.pool.judged
 
 
+def test_a_guide_can_join_once_a_batch_is_collected(make, simulator):
+    judge = judge_on(simulator, mode="batch", rubric="four-level")
+    runs, grades = contests.close(np.random.default_rng(3), 2, 40)
+    folder = graded_folder(make, simulator, runs, grades, judge)
+    folder.settings["judges"]["cheap"] = judge | {"reasoning": False, "mode": "online"}
+    folder.settings["judge"], simulator.batches.held = "main", True
+    assert select(folder.save().study, wait=False).winner is None
+    simulator.batches.held = False
+    assert select(folder.study, guide="cheap").winner == "s0"
+    assert sum(not call.batch for call in simulator.billed) == len(folder.pairs)
+
+
 def test_finish_and_prefer_among_tied_systems(make, simulator):
     runs, grades = contests.graded(np.random.default_rng(0), [0.7, 0.7, 3], 30)
     runs[1], runs[1, 0] = runs[0], runs[0, 0, ::-1]

@@ -216,11 +216,14 @@ class Rounds:
         self, among: Collection[str] | None, also: Mapping[Gradebook, pl.DataFrame] | None = None
     ) -> None:
         """The estimate is of all that could be needed. A decision that is in hand needs none."""
+        most = dict(also or {})
         if self.book not in self.spending.estimates:
             needs_pool = self.metric.measure.uses_pool or among is None  # `--finish` goes deeper
             pairs = self.pool.pairs if needs_pool else self.pool.pairs[self._scoring(among)]
+            most = {self.book: pairs, **most}
+        if most:
             self.spending.announce(
-                {self.book: pairs, **(also or {})},
+                most,
                 lambda book, own, retry: estimate(book, own, retry, is_ceiling=book is self.book),
             )
 
