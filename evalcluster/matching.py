@@ -1,7 +1,9 @@
-"""Matching millions of rows by sorting 64-bit keys, which is several times quicker than a join.
+"""Matching millions of rows on 64-bit keys, which is several times quicker than a join.
 
 Keys are hashes. Among ten million rows, two are taken for one about once in 300,000 studies.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -11,14 +13,36 @@ Keys = NDArray[np.uint64]
 Rows = NDArray[np.integer]
 Flags = NDArray[np.bool_]
 
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_AT_ONCE = 1 << 16  # so that what a look-up makes on the way stays in the processor's cache
 
-def keys_of(*columns: pl.Series, seed: int = 0) -> Keys:
+
+def keys_of(first: pl.Series, *others: pl.Series, seed: int = 0) -> Keys:
     """The same for the same values, but only under one build of Polars."""
-    keys = np.zeros(len(columns[0]), np.uint64)
-    for number, column in enumerate(columns):
-        keys *= np.uint64(0x9E3779B97F4A7C15)
+    keys: Keys = first.hash(seed).to_numpy(writable=True)
+    for number, column in enumerate(others, 1):
+        keys *= _ODD
         keys += column.hash(seed + number).to_numpy()
     return keys
+
+
+def numbered_keys(keys: Keys, numbers: Rows, sizes: Rows | int = 1) -> Keys:
+    """The key of a value together with a number, which holds for a stretch of `sizes` rows."""
+    both: Keys = np.repeat(numbers.astype(np.uint64) * _ODD, sizes)
+    both += keys
+    return both
+
+
+def stretches(ids: pl.Series) -> tuple[pl.Series, Rows]:
+    """The id of each stretch of equal ones, and its length."""
+    found = ids.rle().struct
+    return found.field("value"), found.field("len").to_numpy().astype(np.int64)
+
+
+def places_among(ids: pl.Series, known: Sequence[str]) -> Rows:
+    """Quick where equal ids lie together."""
+    each, sizes = stretches(ids)
+    return np.repeat(each.cast(pl.Enum(known)).to_physical().to_numpy().astype(np.int32), sizes)
 
 
 def in_order(keys: Keys) -> tuple[Rows, Keys]:
@@ -36,11 +60,16 @@ def in_order(keys: Keys) -> tuple[Rows, Keys]:
     return rows, rising
 
 
+def _are_first(rising: Keys) -> Flags:
+    is_first = np.ones(len(rising), bool)
+    is_first[1:] = rising[1:] != rising[:-1]
+    return is_first
+
+
 def numbered(keys: Keys) -> tuple[Rows, Rows]:
     """The first row of each distinct key, in the keys' order; and each row's place among those."""
     rows, rising = in_order(keys)
-    is_first = np.ones(len(keys), bool)
-    is_first[1:] = rising[1:] != rising[:-1]
+    is_first = _are_first(rising)
     del rising
     numbers = np.empty(len(keys), np.int32)
     numbers[rows] = np.cumsum(is_first, dtype=np.int32) - 1
@@ -62,17 +91,36 @@ def repeats(keys: Keys) -> Flags:
 
 
 class Lookup:
+    """The keys are sorted, and their leading bits say where to start looking."""
+
     def __init__(self, keys: Keys) -> None:
-        self._rows, self._keys = in_order(keys)
+        rows, rising = in_order(keys)
+        is_first = _are_first(rising)
+        # After the last comes a key that none is above.
+        self._rows = np.append(rows[is_first], np.int32(-1))
+        self._keys = np.append(rising[is_first], ~np.uint64(0))
+        del rows, rising
+        bits = len(self._keys).bit_length()
+        self._shift = np.uint64(64 - bits)
+        self._starts = np.zeros((1 << bits) + 1, np.int32)
+        leading = (self._keys >> self._shift).view(np.int64)
+        self._starts[leading + 1] = np.arange(1, len(leading) + 1, dtype=np.int32)
+        np.maximum.accumulate(self._starts, out=self._starts)
 
     def find(self, keys: Keys) -> Rows:
         """For each key, the first row that has it, or -1."""
-        found = np.full(len(keys), -1, np.int32)
-        if len(self._keys):
-            rows, rising = in_order(keys)
-            places = np.searchsorted(self._keys, rising).clip(max=len(self._keys) - 1)
-            found[rows] = np.where(self._keys[places] == rising, self._rows[places], -1)
+        found = np.empty(len(keys), np.int32)
+        for start in range(0, len(keys), _AT_ONCE):
+            found[start : start + _AT_ONCE] = self._find(keys[start : start + _AT_ONCE])
         return found
+
+    def _find(self, keys: Keys) -> Rows:
+        places = self._starts.take((keys >> self._shift).view(np.int64)).astype(np.int64)
+        behind = np.flatnonzero(self._keys.take(places) < keys)
+        while len(behind):
+            places[behind] = further = places[behind] + 1
+            behind = behind[self._keys.take(further) < keys.take(behind)]
+        return self._rows.take(np.where(self._keys.take(places) == keys, places, -1))
 
 
 def gathered(table: pl.DataFrame, rows: Rows) -> pl.DataFrame:

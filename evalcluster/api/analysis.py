@@ -1,14 +1,15 @@
 """Follow-up questions, which cost nothing."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from evalcluster.api.base import StudyBase
 from evalcluster.api.options import checked, names
-from evalcluster.results import Result
-from evalcluster.results.analysis import ByAttribute, ByTag, HeadToHead, Health
 
 if TYPE_CHECKING:
+    from evalcluster.results import ByAttribute, ByTag, HeadToHead, Health
     from evalcluster.workflows.analysis.asking import Question
 
 
@@ -85,17 +86,7 @@ class Analysis(StudyBase):
         answer = health(q.book, q.pool, q.standing, q.metric, q.bounds, checked(seed), family)
         return q.answered(answer, answer.settled)
 
-    def _question(self, judge: str | None, metric: str | None) -> "Question":
+    def _question(self, judge: str | None, metric: str | None) -> Question:
         from evalcluster.workflows.analysis.asking import Question
 
         return Question(self._open(), judge, metric)
-
-
-def _as_html(result: Result) -> str:
-    from evalcluster.report.notebook import as_html
-
-    return as_html(result)
-
-
-# Results lie below the code that words them, so they are handed it from here.
-Result.html_form = _as_html

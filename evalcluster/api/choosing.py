@@ -1,10 +1,14 @@
 """Choosing among systems with few judgments."""
 
-from typing import Unpack
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Unpack
 
 from evalcluster.api.base import StudyBase
 from evalcluster.api.options import Paying, checked, spending_on
-from evalcluster.results.choosing import GateResult, Selection
+
+if TYPE_CHECKING:
+    from evalcluster.results import GateResult, Selection
 
 TOLERANCE, CONFIDENCE = 0.01, 0.95
 

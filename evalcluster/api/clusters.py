@@ -1,21 +1,23 @@
 """Running on a cluster, and running many studies as one campaign."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from evalcluster.api.base import StudyBase
 from evalcluster.api.options import AnyPath, Paying, checked, names, spending_on, terminal_for
-from evalcluster.results.clusters import CampaignResult, JobList, Submission
 
 if TYPE_CHECKING:
     from evalcluster.report.terminal import Terminal
+    from evalcluster.results import CampaignResult, JobList, Submission
     from evalcluster.study.campaign import CampaignSettings
     from evalcluster.workflows.clusters.submit import Say
     from evalcluster.workflows.workspace.workspace import Workspace
 
 
-def _saying(progress: "bool | Terminal") -> "Say":
+def _saying(progress: bool | Terminal) -> Say:
     terminal = terminal_for(progress)
     return terminal.say if terminal else lambda _: None
 
@@ -28,7 +30,7 @@ class Clusters(StudyBase):
         address: str,
         detach: bool = False,
         python: str = "python",
-        progress: "bool | Terminal" = True,
+        progress: bool | Terminal = True,
     ) -> Submission:
         """Runs run, select, gate, drift or migrate as a Ray job, with its command-line options.
 
@@ -60,7 +62,7 @@ class Cluster:
 
         return status(self._server, job)
 
-    def logs(self, job: str, *, progress: "bool | Terminal" = True) -> Submission:
+    def logs(self, job: str, *, progress: bool | Terminal = True) -> Submission:
         """Follows a job's log from its start, until the job ends."""
         from evalcluster.workflows.clusters.submit import follow
 
@@ -81,7 +83,7 @@ class Campaign:
         self.path = given / "campaign.toml" if given.is_dir() else given
         self._open()  # so that a bad file fails here
 
-    def _open(self) -> tuple["CampaignSettings", list["Workspace"]]:
+    def _open(self) -> tuple[CampaignSettings, list[Workspace]]:
         from evalcluster.study import read_toml
         from evalcluster.study.campaign import CampaignSettings
         from evalcluster.workflows.clusters.campaign import open_studies
@@ -110,7 +112,7 @@ class Campaign:
         address: str,
         detach: bool = False,
         python: str = "python",
-        progress: "bool | Terminal" = True,
+        progress: bool | Terminal = True,
     ) -> Submission:
         """Runs the campaign as a Ray job, as `Study.submit` does a command."""
         from evalcluster.cluster.job_server import JobServer

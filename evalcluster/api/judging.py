@@ -1,23 +1,15 @@
 """Judging a pool, and reading the result."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from evalcluster.api.base import StudyBase
-from evalcluster.api.options import (
-    Paying,
-    checked,
-    names,
-    spending_on,
-)
-from evalcluster.results import (
-    Leaderboard,
-    Plan,
-    Run,
-)
-from evalcluster.results.analysis import PricedComparison
+from evalcluster.api.options import Paying, checked, names, spending_on
 
 if TYPE_CHECKING:
+    from evalcluster.results import Leaderboard, Plan, PricedComparison, Run
     from evalcluster.workflows.upkeep import StoreCommands
 
 
@@ -50,7 +42,7 @@ class Judging(StudyBase):
         return compare_on(self._open(), judge, names(metrics), checked(seed))
 
     @property
-    def store(self) -> "StoreCommands":
+    def store(self) -> StoreCommands:
         """Status, failures, verify, compact and forget."""
         from evalcluster.workflows.upkeep import StoreCommands
 

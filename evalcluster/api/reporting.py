@@ -1,5 +1,7 @@
 """Showing a study to others."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -8,11 +10,10 @@ from typing import TYPE_CHECKING
 from evalcluster.api.base import StudyBase
 from evalcluster.api.judging import Judging
 from evalcluster.api.options import AnyPath, checked, terminal_for
-from evalcluster.results import Demo, Run
-from evalcluster.results.reporting import Report
 
 if TYPE_CHECKING:
     from evalcluster.report.terminal import Terminal
+    from evalcluster.results import Demo, Export, Report, Run
 
 
 class Reporting(StudyBase):
@@ -35,6 +36,17 @@ class Reporting(StudyBase):
         target = None if output is None else os.fspath(output)
         return write_report(self._gradebook(judge), target, checked(seed), text, drift)
 
+    def export(
+        self, output: AnyPath, *, judge: str | None = None, format: str | None = None
+    ) -> Export:
+        """Writes the pool's judgments as "trec", "beir", "ranx", "quepid" or "parquet".
+
+        By default, as `output` ends.
+        """
+        from evalcluster.workflows.export import export
+
+        return export(self._gradebook(judge), os.fspath(output), format)
+
     @staticmethod
     def demo(
         folder: AnyPath = "evalcluster-demo",
@@ -42,7 +54,7 @@ class Reporting(StudyBase):
         ray: str | None = None,
         workers: int | None = None,
         seed: int = 0,
-        progress: "bool | Terminal" = True,
+        progress: bool | Terminal = True,
     ) -> Demo:
         """Builds and judges a whole study that needs no key, and writes its report."""
         from evalcluster.demo.story import tell

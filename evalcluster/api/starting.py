@@ -1,18 +1,17 @@
-"""From users' files to a study, and back to files."""
+"""From users' files to a study."""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evalcluster.api.base import StudyBase
-from evalcluster.api.options import (
-    AnyPath,
-    paths,
-)
-from evalcluster.results import (
-    Export,
-    NewStudy,
-)
+from evalcluster.api.options import AnyPath, paths
+
+if TYPE_CHECKING:
+    from evalcluster.results import NewStudy
 
 
 class Starting(StudyBase):
@@ -31,14 +30,3 @@ class Starting(StudyBase):
 
         texts = (None if file is None else os.fspath(file) for file in (queries, corpus))
         return init(Path(path), next(texts), next(texts), paths(runs), provider, model)
-
-    def export(
-        self, output: AnyPath, *, judge: str | None = None, format: str | None = None
-    ) -> Export:
-        """Writes the pool's judgments as "trec", "beir", "ranx", "quepid" or "parquet".
-
-        By default, as `output` ends.
-        """
-        from evalcluster.workflows.export import export
-
-        return export(self._gradebook(judge), os.fspath(output), format)

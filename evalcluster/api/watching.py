@@ -1,24 +1,16 @@
 """Watching judges, and moving between them."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from evalcluster.api.base import StudyBase
-from evalcluster.api.options import (
-    AnyPath,
-    Paying,
-    checked,
-    names,
-    spending_on,
-)
-from evalcluster.results import (
-    Correction,
-    Drift,
-    History,
-    Migration,
-    Sheet,
-)
+from evalcluster.api.options import AnyPath, Paying, checked, names, spending_on
+
+if TYPE_CHECKING:
+    from evalcluster.results import Correction, Drift, History, Migration, Sheet
 
 
 class Watching(StudyBase):

@@ -45,7 +45,6 @@ def respond(
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        from evalcluster.report.show import show
         from evalcluster.report.terminal import Terminal
 
         terminal = Terminal(sys.stderr if as_json or form else sys.stdout)
@@ -56,6 +55,8 @@ def respond(
         elif form:
             _print(form(result), sys.stdout)
         else:
+            from evalcluster.report.show import show
+
             show(terminal, result)
     except FAILURES as error:
         return _fail(error, as_json)

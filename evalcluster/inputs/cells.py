@@ -74,12 +74,13 @@ def as_ids(rows: pl.DataFrame, role: str, location: str) -> pl.DataFrame:
 
 
 def filled(rows: pl.DataFrame, role: str, location: str) -> None:
-    refuse(
-        rows,
-        pl.col(role).is_null(),
-        location,
-        lambda row: f"the {role}{_pair(row)} is blank. Fill it in, or drop the line.",
-    )
+    if rows[role].has_nulls():
+        refuse(
+            rows,
+            pl.col(role).is_null(),
+            location,
+            lambda row: f"the {role}{_pair(row)} is blank. Fill it in, or drop the line.",
+        )
 
 
 def _numbers(rows: pl.DataFrame, role: str, location: str) -> pl.DataFrame:

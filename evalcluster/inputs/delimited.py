@@ -30,7 +30,8 @@ class Header:
 
 def head_of(block: str) -> Head:
     """The first lines that are not blank, with their numbers."""
-    lines = enumerate(block[: 1 << 20].split("\n", 1000)[:1000], 1)
+    found = islice(re.compile(r"([^\n]*)\n?").finditer(block, 0, 1 << 20), 1000)
+    lines = enumerate((line[1] for line in found), 1)
     return list(islice(((n, line) for n, line in lines if line.strip()), columns.HEADER_WITHIN))
 
 

@@ -204,4 +204,4 @@ def blocks(location: str, text: Iterable[str] | None = None) -> Blocks:
             continue
         block, rest = rest + piece[:end], piece[end:]
         yield number, block
-        number += block.count("\n")
+        number += block.count("\n") if following else 0

@@ -6,7 +6,7 @@ import polars as pl
 
 from evalcluster.errors import SetupError
 from evalcluster.inputs.labels import PAIR
-from evalcluster.inputs.runs import Run, ranked
+from evalcluster.inputs.ranking import Run, ranked
 
 _SCORE = pl.col("score")
 _ABOVE_LEAST = _SCORE - _SCORE.min()
@@ -39,19 +39,20 @@ def fuse(
 
 
 def _values(name: str, run: Run, normalise: str | None, k: int) -> pl.DataFrame:
+    results = run.results
     if normalise is None:
-        return run.results.select(*PAIR, value=1 / (pl.col("rank").cast(pl.Float64) + k))
-    if not run.results["score"].is_finite().fill_null(False).all():
+        return results.select(*PAIR, value=1 / (pl.col("rank").cast(pl.Float64) + k))
+    if not results["score"].is_finite().fill_null(False).all():
         raise SetupError(
             f"{name} has no finite scores to weigh, only an order. Give it scores, or fuse it with "
             'method = "rrf".'
         )
     if normalise == "max":
-        unfit = run.results.filter(((_SCORE.max() <= 0) & (_SCORE.min() < 0)).over("query_id"))
+        unfit = results.filter(((_SCORE.max() <= 0) & (_SCORE.min() < 0)).over("query_id"))
         for query in unfit["query_id"].head(1):
             raise SetupError(
                 f'normalise = "max" needs a best score above 0, and {name} has none for query '
                 f'{query}: distances count as negative. Use "min-max".'
             )
     above, below = _NORMALISED[normalise]
-    return run.results.select(*PAIR, value=(above / below.clip(1e-9)).over("query_id"))
+    return results.select(*PAIR, value=(above / below.clip(1e-9)).over("query_id"))

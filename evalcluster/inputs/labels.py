@@ -46,13 +46,14 @@ def _graded(location: str, queries: pl.DataFrame | None) -> pl.DataFrame:
     if ending(location) == "csv":  # undoes `inert_cell`
         names = pl.col({"query", *PAIR} & {*rows.columns})
         rows = rows.with_columns(names.str.replace(r"^'(\s*[-=+@])", "$1"))
-    graded = rows.drop_nulls("grade")  # Quepid lists what nobody has rated yet
+    # Quepid lists what nobody has rated yet.
+    graded = rows.drop_nulls("grade") if rows["grade"].has_nulls() else rows
     if graded.is_empty():
         filled(rows, "grade", location)
     graded = identified(graded, queries)
     for role in PAIR:
         filled(graded, role, location)
-    return graded.select("line", *PAIR, "grade")
+    return graded["line", *PAIR, "grade"]
 
 
 def respelled(labels: pl.DataFrame, doc_ids: pl.Series) -> pl.DataFrame:

@@ -21,11 +21,11 @@ _OPENS = r"""^\s*\[\s*(?:["'{(\[]|(?:[\d\s,]|\.\.\.)*\]\s*$)"""
 
 def one_row_each(rows: pl.DataFrame, location: str) -> pl.DataFrame:
     """With each result's `position` in its list. Rows with no lists are left as they are."""
-    roles = [role for role in RUNS.lists if role in rows.columns]
-    rows = rows.with_columns(_lists(rows, role, location) for role in roles)
-    listed = [role for role in roles if rows.schema[role].is_nested()]
-    if not listed:
+    read = (_lists(rows, role, location) for role in RUNS.lists if role in rows.columns)
+    lists = {cells.name: cells for cells in read if cells.dtype.is_nested()}
+    if not lists:
         return rows
+    rows, listed = rows.with_columns(**lists), list(lists)
     if len(listed) > 1:  # a list that is always empty says nothing
         listed = [role for role in listed if rows[role].list.len().sum()] or listed[:1]
     lengths = rows.select(pl.col(listed).list.len().fill_null(0))
@@ -67,6 +67,8 @@ def _lists(rows: pl.DataFrame, role: str, location: str) -> pl.Series:
     if between := hints(location).get("between"):
         parts = pl.element().str.strip_chars()
         return cells.str.split(between).list.eval(parts.filter(parts != ""))
+    if role == "doc_id" and not cells.str.starts_with("[").any():  # ids come stripped
+        return cells
     written = cells.gather_every(1 + len(cells) // _SAMPLE)
     written = written.filter(written != "")
     if 2 * written.str.contains(_OPENS).sum() <= len(written):

@@ -4,15 +4,14 @@ import polars as pl
 
 from evalcluster.errors import SetupError
 from evalcluster.inputs.cells import filled
+from evalcluster.inputs.ranking import Remark
 from evalcluster.inputs.sources import hints, setting, shown
 
 _BACKWARDS = "Three columns of whole numbers are read as ranks, with 1 best, though listed last"
 _TOO_MANY_FOR_CHANCE = 10  # steps, all one way
 
 
-def with_keys(
-    rows: pl.DataFrame, location: str, is_log: bool
-) -> tuple[pl.DataFrame, list[tuple[str, str]]]:
+def with_keys(rows: pl.DataFrame, location: str, is_log: bool) -> tuple[pl.DataFrame, list[Remark]]:
     """Adds the `key` to sort by, highest first, and a `score` that agrees with it or is null."""
     order, remarks = hints(location).get("order"), []
     if "number" in rows.columns:

@@ -1,99 +1,34 @@
-"""Systems' runs, in the one ordering that serves pooling and scoring."""
+"""From files of results to named systems and their runs."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain
 
-import numpy as np
 import polars as pl
 
 from evalcluster.errors import SetupError, examples
 from evalcluster.inputs.cells import as_ids, filled
 from evalcluster.inputs.columns import RUNS
-from evalcluster.inputs.labels import PAIR, first_of_each_pair
+from evalcluster.inputs.labels import PAIR
 from evalcluster.inputs.logs import logged_documents, logged_queries
 from evalcluster.inputs.ordering import with_keys
 from evalcluster.inputs.queries import identified
+from evalcluster.inputs.ranking import Remark, Run, ranked
 from evalcluster.inputs.sources import PACKINGS, hints, setting, shown
 from evalcluster.inputs.tables import read_table, read_whole
-from evalcluster.matching import Flags, Rows
 
 _ENDINGS = re.compile(
-    rf"(?i)(\.(run|trec|txt|tsv|csv|res|jsonl?|ndjson|parquet|{'|'.join(PACKINGS)}))+$"
+    rf"(?i)(\.(run|trec|txt|tsv|csv|res|jsonl?|ndjson|parquet|pq|{'|'.join(PACKINGS)}))+$"
 )
-_REPEATS = "Documents listed twice for a query count once, at their best score. Repeats"
 _ASKED_AGAIN = "A query that is listed twice counts once, with its first results. Repeats"
 _APART = (
     "Rows of one query that lie apart count as one list. Add a rank if it was asked twice. Queries"
 )
 _PROMPT = re.compile(r"(?i)\n|^.{100}|^you\s|\s.*\s.*[.!?]$|。")
-
-
-@dataclass(frozen=True)
-class Run:
-    source: str
-    results: pl.DataFrame  # query_id, doc_id, score (null if unknown), rank, tied with the last
-    remarks: list[tuple[str, str]] = field(default_factory=list)  # each a kind and its detail
-    # The texts that a RAG log holds: id, hash, title and text.
-    queries: pl.DataFrame | None = None
-    documents: pl.DataFrame | None = None
-
-    def down_to(self, depth: int | None) -> "Run":
-        """Keeps one more result, which shows whether a tie spans the cut-off."""
-        if depth is None or self.results["rank"].to_numpy().max() <= depth + 1:
-            return self
-        results, documents = self.results.filter(pl.col("rank") <= depth + 1), self.documents
-        if documents is not None:
-            documents = documents.filter(pl.col("id").is_in(results["doc_id"].implode()))
-        return replace(self, results=results, documents=documents)
-
-
-def ranked(source: str, rows: pl.DataFrame, key: str = "score") -> Run:
-    """By `key`, descending, then by document id, descending."""
-    order = pl.DataFrame([rows["query_id"], rows["doc_id"], rows["score"], rows[key].alias("key")])
-    queries, sizes = stretches(order["query_id"])
-    rank, keys = _places(sizes), order["key"].to_numpy()
-    # Most files need no sorting, which would be most of the work.
-    if queries.n_unique() < len(queries) or ((rank[1:] > 1) & (keys[1:] > keys[:-1])).any():
-        order = order.sort("query_id", "key", descending=[False, True])
-        rank = _places(stretches(order["query_id"])[1])
-    results = first_of_each_pair(_ties_by_id(order, _tied(order, rank)))
-    if repeats := rows.height - results.height:
-        rank = _places(stretches(results["query_id"])[1])
-    columns = [pl.Series("rank", rank), pl.Series("tied", _tied(results, rank))]
-    remarks = [(_REPEATS, f"{repeats:,}")] if repeats else []
-    return Run(source, results.drop("key").hstack(columns), remarks)
-
-
-def _places(sizes: Rows) -> Rows:
-    starts = np.repeat((np.cumsum(sizes) - sizes).astype(np.uint32), sizes)
-    return np.arange(1, len(starts) + 1, dtype=np.uint32) - starts
-
-
-def _tied(order: pl.DataFrame, rank: Rows) -> Flags:
-    """With the result before."""
-    keys = order["key"].to_numpy()
-    tied: Flags = (rank > 1) & (keys == np.roll(keys, 1))
-    return tied
-
-
-def _ties_by_id(order: pl.DataFrame, tied: Flags) -> pl.DataFrame:
-    rows = np.flatnonzero(tied | np.roll(tied, -1))
-    if not len(rows):
-        return order
-    ties = order[rows].with_columns(tie=np.cumsum(~tied[rows]))
-    ties = ties.sort("tie", "doc_id", descending=[False, True])
-    return order.with_columns(order[name].scatter(rows, ties[name]) for name in ("doc_id", "score"))
-
-
-def stretches(ids: pl.Series) -> tuple[pl.Series, Rows]:
-    """The id of each stretch of equal ones, and its length."""
-    found = ids.rle().struct
-    return found.field("value"), found.field("len").to_numpy().astype(np.int64)
 
 
 def system_name(location: str) -> str:
@@ -224,7 +159,7 @@ def _run(rows: pl.DataFrame, location: str, queries: pl.DataFrame | None, by_id:
     return replace(run, remarks=run.remarks + remarks + said, queries=asked, documents=documents)
 
 
-def _first_askings(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[tuple[str, str]]]:
+def _first_askings(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Remark]]:
     """Of a log with a row for each passage. A query starts anew with its rank, or further down."""
     query, rank = pl.col("query_id"), pl.col("rank")
     rows = rows.with_columns(starts=query.ne_missing(query.shift()))

@@ -69,7 +69,7 @@ def _from_text(location: str, shape: Shape) -> Frames:
         return iter(())
     if re.match(r"\s*```", start):
         raise SetupError(f"{shown(location)}: starts with a code fence. Delete the ``` lines.")
-    if first.strip() and json_files.is_json(location, start):
+    if not first.isspace() and json_files.is_json(location, start):
         if json_files.has_lines(location, start):
             frames = json_files.read_lines(location, files.blocks(location, text), shape)
         else:

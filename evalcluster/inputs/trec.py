@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import dropwhile
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -72,37 +73,52 @@ def read(
     location: str, blocks: Blocks, layout: Layout, with_tag: bool = False
 ) -> Iterator[pl.DataFrame]:
     """Columns line, query_id, doc_id and the layout's value."""
-    for frame in _fields(location, blocks, layout):
-        parsed = frame[layout.value].cast(pl.Float64, strict=False) + 0.0  # -0.0 becomes 0.0
-        if not _is_plain(frame, parsed, layout):
-            _check(frame.with_columns(parsed=parsed), location, layout)
-        kept = {"line": frame["line"], "query_id": frame["query"], "doc_id": frame["document"]}
-        yield pl.DataFrame(
-            kept | {layout.value: parsed} | ({"tag": frame["tag"]} if with_tag else {})
-        )
-
-
-def _fields(location: str, blocks: Blocks, layout: Layout) -> Iterator[pl.DataFrame]:
     for first, block in blocks:
         data = block.replace("\t", " ").encode()
-        codes = np.frombuffer(data, np.uint8)
-        if data.startswith(b" ") or ((codes[1:] == _SPACE) & (codes[:-1] <= _SPACE)).any():
-            data = re.sub(rb"(?m)^ ", b"", re.sub(b" {2,}", b" ", data))
-        frame = pl.read_csv(
-            data,
-            has_header=False,
-            separator=" ",
-            quote_char=None,
-            schema=dict.fromkeys([*layout.fields, "extra"], pl.String),
-            truncate_ragged_lines=True,
-            missing_columns="insert",
-            extra_columns="ignore",
-            raise_if_empty=False,
-        ).with_row_index("line", first)
-        if first == 1:
-            frame = frame[_header_lines(frame, location, layout) :]
-        kept = ~frame["query"].str.starts_with("#")  # null for a blank line
-        yield frame if kept.all(ignore_nulls=False) else frame.filter(kept)
+        frame = _plain(first, data, layout)
+        if frame is None:
+            frame = _checked(location, first, data, layout)
+        kept = {"line": frame["line"], "query_id": frame["query"], "doc_id": frame["document"]}
+        kept[layout.value] = frame[layout.value] + 0.0  # -0.0 becomes 0.0
+        yield pl.DataFrame(kept | ({"tag": frame["tag"]} if with_tag else {}))
+
+
+def _plain(first: int, data: bytes, layout: Layout) -> pl.DataFrame | None:
+    """The usual file: single spaces, and nothing but data. None if it needs a closer look."""
+    numbers = dict.fromkeys(layout.whole, pl.Int32) | {layout.value: pl.Float64}
+    try:
+        frame = _fields(first, data, schema=dict.fromkeys(layout.fields, pl.String) | numbers)
+    except pl.exceptions.PolarsError:
+        return None
+    has_gaps = any(cells.has_nulls() for cells in frame)
+    has_comments = b"#" in data and frame["query"].str.starts_with("#").any()
+    return None if has_gaps or has_comments or frame[layout.value].is_nan().any() else frame
+
+
+def _checked(location: str, first: int, data: bytes, layout: Layout) -> pl.DataFrame:
+    codes = np.frombuffer(data, np.uint8)
+    if data.startswith(b" ") or ((codes[1:] == _SPACE) & (codes[:-1] <= _SPACE)).any():
+        data = re.sub(rb"(?m)^ ", b"", re.sub(b" {2,}", b" ", data))
+    frame = _fields(
+        first,
+        data,
+        schema=dict.fromkeys([*layout.fields, "extra"], pl.String),
+        truncate_ragged_lines=True,
+        missing_columns="insert",
+        extra_columns="ignore",
+        raise_if_empty=False,
+    )
+    if first == 1:
+        frame = frame[_header_lines(frame, location, layout) :]
+    frame = frame.filter(~frame["query"].str.starts_with("#"))  # null for a blank line
+    parsed = frame[layout.value].cast(pl.Float64, strict=False)
+    _check(frame.with_columns(parsed=parsed), location, layout)
+    return frame.with_columns(parsed)
+
+
+def _fields(first: int, data: bytes, **options: Any) -> pl.DataFrame:
+    rows = pl.read_csv(data, has_header=False, separator=" ", quote_char=None, **options)
+    return rows.with_row_index("line", first)
 
 
 def _header_lines(frame: pl.DataFrame, location: str, layout: Layout) -> int:
@@ -123,13 +139,6 @@ def _header_lines(frame: pl.DataFrame, location: str, layout: Layout) -> int:
                 f"({' '.join(layout.fields)}). Reorder them."
             )
     return 0
-
-
-def _is_plain(frame: pl.DataFrame, parsed: pl.Series, layout: Layout) -> bool:
-    """Far quicker to learn than what is wrong."""
-    whole = (frame[field].cast(pl.Int32, strict=False) for field in layout.whole)
-    has_gaps = any(cells.has_nulls() for cells in (frame[layout.fields[-1]], parsed, *whole))
-    return not (has_gaps or parsed.is_nan().any() or frame["extra"].count())
 
 
 def _check(frame: pl.DataFrame, location: str, layout: Layout) -> None:

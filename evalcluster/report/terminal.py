@@ -1,30 +1,37 @@
 """Lines and tables. Nothing that users wrote is ever read as markup."""
 
 from collections.abc import Sequence
-from typing import TextIO
-
-from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
+from functools import cached_property
+from typing import TYPE_CHECKING, TextIO
 
 from evalcluster.report.text import inert, silence
 
-
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        silence(self.file)
+if TYPE_CHECKING:
+    from rich.console import Console
 
 
 class Terminal:
     def __init__(self, file: TextIO) -> None:
-        self._console = _Console(file=file, soft_wrap=True)
+        self._file = file
         self._noted: set[str] = set()
 
+    @cached_property
+    def _console(self) -> "Console":
+        from rich.console import Console
+
+        class Quiet(Console):
+            def on_broken_pipe(self) -> None:
+                silence(self.file)
+
+        return Quiet(file=self._file, soft_wrap=True)
+
     def say(self, text: str = "", style: str = "") -> None:
-        self._console.print(Text(inert(text), style))
+        self._console.print(inert(text), style=style, markup=False, emoji=False, highlight=False)
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> None:
         """Never squeezed to the terminal's width: a cut name or figure would mislead."""
+        from rich.cells import cell_len
+
         cells = [[inert(cell).replace("\n", r"\n") for cell in row] for row in (header, *rows)]
         widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
         for number, row in enumerate(cells):

@@ -19,6 +19,14 @@ def declare(commands: Commands) -> None:
     add("--no-text", action="store_true", help="leave out queries, documents and reasoning")
     add("--drift", action="store_true", help="only the judges (default: evalcluster-drift.html)")
 
+    add = commands.add("export", "Write the pool's judgments to a file.", _export)
+    add("--output", "-o", metavar="FILE", required=True)
+    add(
+        "--format",
+        choices=["trec", "beir", "ranx", "quepid", "parquet"],
+        help="default: by the ending of FILE",
+    )
+
 
 def _demo(call: Call) -> Result:
     a = call.args
@@ -29,3 +37,7 @@ def _report(call: Call) -> Result:
     a = call.args
     options = {"text": not a.no_text, "drift": a.drift}
     return call.study.report(a.output, judge=call.judge, seed=a.seed, **options)
+
+
+def _export(call: Call) -> Result:
+    return call.study.export(call.args.output, judge=call.judge, format=call.args.format)

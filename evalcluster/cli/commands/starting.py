@@ -1,4 +1,4 @@
-"""From users' files to a study, and back to files."""
+"""From users' files to a study."""
 
 from evalcluster.api import Study
 from evalcluster.cli.parser import Call, Commands
@@ -14,20 +14,8 @@ def declare(commands: Commands) -> None:
     add("--provider", choices=["openai", "anthropic", "local"])
     add("--model", help="default: a current, cheap one")
 
-    add = commands.add("export", "Write the pool's judgments to a file.", _export)
-    add("--output", "-o", metavar="FILE", required=True)
-    add(
-        "--format",
-        choices=["trec", "beir", "ranx", "quepid", "parquet"],
-        help="default: by the ending of FILE",
-    )
-
 
 def _init(call: Call) -> Result:
     a = call.args
     options = {key: getattr(a, key) for key in ("queries", "corpus", "runs", "provider", "model")}
     return Study.init(a.study or a.folder, **options)
-
-
-def _export(call: Call) -> Result:
-    return call.study.export(call.args.output, judge=call.judge, format=call.args.format)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from evalcluster.errors import examples
+from evalcluster.inputs.tops import Tops
 from evalcluster.pool import Pool
 from evalcluster.results import Interval, Leaderboard, SystemResult
 from evalcluster.stats import bootstrap
@@ -16,7 +17,7 @@ _HIGHER_IS_BETTER = ("throughput_qps",)
 
 
 def leaderboard(
-    pool: Pool,
+    pool: Pool | Tops,
     bounds: Mapping[Metric, Bounds],
     definitions: list[str],
     seed: int,

@@ -7,17 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from evalcluster.errors import SetupError
 from evalcluster.inputs.columns import LABELS, RUNS, Shape
 from evalcluster.inputs.files import find, locate, shown
 from evalcluster.inputs.held import hold
-from evalcluster.inputs.labels import id_keys, read_labels, respelled
-from evalcluster.inputs.runs import name_files, read_systems, stretches
-from evalcluster.matching import Lookup
-from evalcluster.pool import build_pool
+from evalcluster.inputs.labels import read_labels, respelled
+from evalcluster.inputs.ranking import starts
+from evalcluster.inputs.runs import name_files, read_systems
+from evalcluster.inputs.tops import Tops, tops_of
+from evalcluster.matching import Lookup, keys_of, numbered_keys, places_among, stretches
 from evalcluster.results import Leaderboard
-from evalcluster.stats.metrics import parse_metric
+from evalcluster.stats.metrics import UNPOOLED, Metric, parse_metric
+from evalcluster.stats.rankings import Floats, Ints, Rankings
 from evalcluster.workflows.ranking.leaderboard import define, leaderboard
 
 _USE_A_STUDY = "To judge a RAG log, make a study with `evalcluster init`."
@@ -47,17 +50,39 @@ def score(
             raise SetupError(
                 f"{shown(run.source)} has texts, and `score` needs ids. {_USE_A_STUDY}"
             )
-    pool = build_pool(systems, queries, source, depth, cutoffs, by_id=False)
-    labels = respelled(labels, pool.pairs["doc_id"])
-
-    # Labels that no system retrieved still count towards recall and the ideal ranking.
-    rows, graded = Lookup(id_keys(labels)).find(id_keys(pool.pairs)), labels["grade"].to_numpy()
-    others = graded >= 0
-    others[rows[rows >= 0]] = False
-    grades = np.concatenate([np.where(rows >= 0, graded[rows], np.nan), graded[others]])
-    rankings = pool.rankings(labels["query_id"].filter(others))
+    tops = tops_of(systems, queries, source, depth, cutoffs)
+    doc_ids = pl.concat((run.read["doc_id"] for run in systems.values()), rechunk=False)
+    rankings, grades = _labelled(tops, respelled(labels, doc_ids), metrics)
     bounds = {metric: metric.bounds(rankings, grades, 1, None) for metric in metrics}
-    return leaderboard(pool, bounds, define(metrics, 1, pooled=False), seed, per_query=per_query)
+    return leaderboard(tops, bounds, define(metrics, 1, pooled=False), seed, per_query=per_query)
+
+
+def _labelled(
+    tops: Tops, labels: pl.DataFrame, metrics: Sequence[Metric]
+) -> tuple[Rankings, Floats]:
+    """The labels are the pairs: those that no system retrieved count towards recall and the ideal.
+
+    Most labels and results are worth nothing to any metric, and are left out.
+    """
+    grades, count = labels["grade"].to_numpy(), len(tops.queries)
+    kept = np.flatnonzero(np.any([metric.worth(grades, 1) > 0 for metric in metrics], axis=0))
+    query = places_among(labels["query_id"], tops.queries)[kept]
+    lookup = Lookup(numbered_keys(keys_of(labels["doc_id"])[kept], query))
+    counts_all = any(metric.measure.worth == "judged" for metric in metrics)
+
+    def results(system: int) -> tuple[Ints, Ints, Ints]:
+        top = tops.each[system]
+        pair = lookup.find(numbered_keys(top.run.key[top.results()], np.arange(count), top.size))
+        own = np.flatnonzero((pair >= 0) | counts_all)
+        lists = np.repeat(np.arange(count, dtype=np.int32), top.size)[own]
+        return lists + system * count, own + 1 - starts(top.size)[lists], pair[own]
+
+    with ThreadPoolExecutor(4) as threads:
+        found = zip(*threads.map(results, range(len(tops.each))), strict=True)
+    lists, rank, pair = map(np.concatenate, found)
+    # A result with no label has the pair -1, which is this last one.
+    rankings = Rankings(len(tops.each), count, lists, rank, pair, np.append(query, 0))
+    return rankings, np.append(grades[kept], UNPOOLED)
 
 
 def _source(name: str, given: Any, shape: Shape) -> str:

@@ -19,7 +19,8 @@ from evalcluster.inputs.files import MissingFileError, find, fingerprint, locate
 from evalcluster.inputs.fusion import fuse
 from evalcluster.inputs.hashes import TEXTS
 from evalcluster.inputs.queries import Tags, query_files, read_queries
-from evalcluster.inputs.runs import Run, name_files, read_systems
+from evalcluster.inputs.ranking import Run
+from evalcluster.inputs.runs import name_files, read_systems
 from evalcluster.inputs.sources import Source, frame_of, own_key, shown
 from evalcluster.judges.rubrics import BUILT_IN
 from evalcluster.study import StudySettings

@@ -13,6 +13,7 @@ from evalcluster.folders import Entry, is_s3
 from evalcluster.inputs import logs
 from evalcluster.inputs.files import MissingFileError, beside, locate, shown
 from evalcluster.inputs.labels import read_labels, respelled
+from evalcluster.inputs.tops import tops_of
 from evalcluster.judges.judge import Judge, Pin, make_judge
 from evalcluster.matching import Lookup, keys_of, numbered, repeats
 from evalcluster.pool import Pool, build_pool
@@ -85,7 +86,7 @@ class Workspace:
         self._check_prefer()
         ids = None if queries is None else queries["id"].to_list()
         source = self.locate(settings.queries) if settings.queries else "the RAG logs"
-        pool = build_pool(runs, ids, source, settings.pool_depth, settings.cutoffs)
+        pool = build_pool(tops_of(runs, ids, source, settings.pool_depth, settings.cutoffs))
         notes = [logs.NOTE] if inputs.has_logs else []
         return replace(pool, notes=notes + pool.notes, tags=inputs.tags)
 
