@@ -122,13 +122,13 @@ def read(location: str, blocks: Blocks, header: Header, shape: Shape) -> Iterato
     ]
 
     _, block = next(blocks)
-    *above, block = block.split("\n", header.line)
-    all_quoted = bool(above) and above[-1].startswith('"')
+    *above, block = block.split(b"\n", header.line)
+    all_quoted = bool(above) and above[-1].startswith(b'"')
     blocks = chain([(header.line + 1, block)], blocks)
     table = _Table(location, names, header.separator, header.padded, open_ended)
     is_quoted = header.separator != "\t" or hints(location).get("quoted")
     if is_quoted is None:
-        is_quoted = all_quoted or table.is_quoted(block)
+        is_quoted = all_quoted or table.is_quoted(block.decode())
     for cells in table.quoted(blocks) if is_quoted else table.plain(blocks):
         cells = cells.filter(pl.any_horizontal(pl.exclude("line").str.contains(r"\S")))
         lines = cells.drop_in_place("line")
@@ -156,7 +156,7 @@ class _Table:
         spanning = r'(?m)(?:^|\t)"(?:[^"\t\n]|"")*[\t\n](?:[^"]|"")*"(?:\t|$)'
         if '"' not in block or not pl.Series([block]).str.contains(spanning).item():
             return False
-        rows = self._split(1, block)
+        rows = self._split(1, block.encode())
         # Where both readings fit, a line is a row, unless that would split a quoted cell.
         opens = [pl.col(key).str.contains(r'^"(?:[^"]|"")*$') for key in self.keys[:-1]]
         is_split = any(rows.select(test.any()).item() for test in opens)
@@ -170,13 +170,13 @@ class _Table:
             refuse(
                 rows, self._misfit, self.location, lambda r: self._wrong(r["row"].count("\t") + 1)
             )
-            if '"' in block:
+            if b'"' in block:
                 rows = rows.with_columns(map(self._unquoted, self.keys))
             yield rows.drop("row")
 
-    def _split(self, first: int, block: str) -> pl.DataFrame:
+    def _split(self, first: int, block: bytes) -> pl.DataFrame:
         row, width = pl.col("row"), len(self.names)
-        lines = pl.read_lines(block.encode(), name="row").with_row_index("line", first)
+        lines = pl.read_lines(block, name="row").with_row_index("line", first)
         is_comment = row.str.starts_with("#") & ~row.str.contains("\t", literal=True)
         cells = row.str.splitn("\t", width).struct.rename_fields(self.keys).struct.unnest()
         rows = lines.filter(row.str.contains(r"\S") & ~is_comment).with_columns(cells)
@@ -198,8 +198,8 @@ class _Table:
     def quoted(self, blocks: Blocks) -> Iterator[pl.DataFrame]:
         """CSV proper. Polars takes the rows that keep its rules, up to the first that does not."""
         rest = ""
-        for first, block in blocks:
-            line, block = first - rest.count("\n"), rest + block
+        for first, data in blocks:
+            line, block = first - rest.count("\n"), rest + data.decode()
             if end := self._regular_length(block):
                 yield self._regular(line, block[:end])
             rows, line, rest = self._irregular(line + block.count("\n", 0, end), block[end:])

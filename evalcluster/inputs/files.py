@@ -13,9 +13,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
+
+import numpy as np
 
 from evalcluster.errors import SetupError
 from evalcluster.folders import Folder, is_s3, open_folder
@@ -28,7 +29,7 @@ _MAX_WHOLE_BYTES = 1 << 30
 _MAX_PACKING = 200  # real runs and corpora pack less than twentyfold
 _BLOCK_BYTES = 8 << 20
 
-Blocks = Iterator[tuple[int, str]]
+Blocks = Iterator[tuple[int, bytes]]
 
 
 class MissingFileError(SetupError):
@@ -190,18 +191,20 @@ def whole(location: str, text: Iterable[str] | None = None) -> str:
 
 
 def blocks(location: str, text: Iterable[str] | None = None) -> Blocks:
-    """A text file in blocks of whole lines ending in LF, each with its first line's number."""
-    number, rest = 1, ""
-    for piece, following in pairwise(chain(pieces(location) if text is None else text, [None])):
-        assert piece is not None
-        if following is None and not piece.endswith("\n"):
-            piece += "\n"
-        if len(rest) + piece.find("\n") % (len(piece) + 1) > MAX_LINE_BYTES:
+    """A text file as UTF-8, in blocks of whole lines ending in LF, each with its first's number."""
+    number, rest = 1, b""
+    for piece in map(str.encode, pieces(location) if text is None else text):
+        if len(rest) + piece.find(b"\n") % (len(piece) + 1) > MAX_LINE_BYTES:
             raise SetupError(f"{at(location, number)}: longer than the limit of 32 MB for a line.")
-        end = piece.rfind("\n") + 1
-        if not end:
+        if end := piece.rfind(b"\n") + 1:
+            block = rest + memoryview(piece)[:end] if rest else piece[:end]
+            yield number, block
+            number, rest = number + count_lines(block), piece[end:]
+        else:
             rest += piece
-            continue
-        block, rest = rest + piece[:end], piece[end:]
-        yield number, block
-        number += block.count("\n") if following else 0
+    if rest:
+        yield number, rest + b"\n"
+
+
+def count_lines(block: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # thrice as fast

@@ -1,7 +1,6 @@
 """Queries and documents, keyed by their content."""
 
 import unicodedata
-from hashlib import sha256
 
 import polars as pl
 
@@ -32,16 +31,14 @@ def hashed(rows: pl.DataFrame) -> pl.DataFrame:
 
     The hash is part of the store's format: changing it would orphan every paid pool.
     """
+    import polars_hash
+
     if "title" not in rows.columns:
         rows = rows.with_columns(title=pl.lit(""))
     rows = rows.with_columns(_normalised(rows[name].cast(pl.String)) for name in ("title", "text"))
     title = pl.col("title")
-    whole = pl.concat_str(title.str.len_chars(), pl.lit(":"), title, "text").cast(pl.Binary)
-    digests = [pl.Series(dtype=pl.String)]
-    for batch in rows.iter_slices(20_000):
-        texts = batch.select(whole).to_series().to_list()
-        digests.append(pl.Series([sha256(text).hexdigest()[:32] for text in texts]))
-    return rows.with_columns(hash=pl.concat(digests))
+    whole = polars_hash.concat_str(title.str.len_chars(), pl.lit(":"), title, "text")
+    return rows.with_columns(hash=whole.chash.sha2_256().str.head(32))
 
 
 def one_text_each(texts: pl.DataFrame, location: str, remedy: str = "Keep one.") -> pl.DataFrame:

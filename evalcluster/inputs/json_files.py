@@ -12,7 +12,7 @@ from evalcluster.errors import SetupError
 from evalcluster.inputs import columns
 from evalcluster.inputs.cells import IDS, NUMBERS, named
 from evalcluster.inputs.columns import RESULT, Places, Shape
-from evalcluster.inputs.files import Blocks
+from evalcluster.inputs.files import Blocks, count_lines
 from evalcluster.inputs.records import from_records
 from evalcluster.inputs.sources import at, ending, shown
 
@@ -51,7 +51,7 @@ def read_lines(location: str, blocks: Blocks, shape: Shape) -> Iterator[pl.DataF
             with suppress(pl.exceptions.PolarsError, ValueError):
                 rows = _at_once(location, first, block, shape)
         if rows is None:
-            rows = from_records(_objects(location, first, block), location, shape)
+            rows = from_records(_objects(location, first, block.decode()), location, shape)
         yield rows
 
 
@@ -68,10 +68,10 @@ def _objects(location: str, first: int, block: str) -> Iterator[tuple[int, Any]]
             ) from None
 
 
-def _at_once(location: str, first: int, block: str, shape: Shape) -> pl.DataFrame | None:
+def _at_once(location: str, first: int, block: bytes, shape: Shape) -> pl.DataFrame | None:
     """A block whose lines are all alike, read by Polars. None if it needs a closer look."""
-    starts = block[: 1 << 18].split("\n", _SAMPLE)[:-1] or [block[: block.index("\n")]]
-    sample = [jiter.from_json(line.encode()) for line in starts if line.strip()]
+    starts = block[: 1 << 18].split(b"\n", _SAMPLE)[:-1] or [block[: block.index(b"\n")]]
+    sample = [jiter.from_json(line) for line in starts if line.strip()]
     if not sample or not all(isinstance(record, dict) for record in sample):
         return None
     keys = list(dict.fromkeys(key for record in sample for key in record))
@@ -82,7 +82,7 @@ def _at_once(location: str, first: int, block: str, shape: Shape) -> pl.DataFram
     schema = _schema(sample, places, shape)
     # A role may first appear further down.
     late = {role: pl.String for role in shape.roles if role not in places and role not in keys}
-    table = pl.read_ndjson(block.encode(), schema={**late, **schema})
+    table = pl.read_ndjson(block, schema={**late, **schema})
     if any(table[role].null_count() < table.height for role in late):
         return None
     needed = [name for roles in shape.needs for role in roles for name in places.get(role, [])]
@@ -91,8 +91,8 @@ def _at_once(location: str, first: int, block: str, shape: Shape) -> pl.DataFram
     if not all(_has_plain_items(table[name]) for name, kind in schema.items() if kind == pl.List):
         return None
     lines = pl.int_range(first, first + table.height, eager=True)
-    if table.height != block.count("\n"):
-        lines = pl.read_lines(block.encode()).to_series().str.contains(r"\S").arg_true() + first
+    if table.height != count_lines(block):
+        lines = pl.read_lines(block).to_series().str.contains(r"\S").arg_true() + first
     return named(table, lines, places, shape) if len(lines) == table.height else None
 
 
@@ -128,7 +128,7 @@ def _has_plain_items(lists: pl.Series) -> bool:
     return True
 
 
-def _has_coerced(table: pl.DataFrame, places: Places, block: str) -> bool:
+def _has_coerced(table: pl.DataFrame, places: Places, block: bytes) -> bool:
     """Polars makes a string of any value, and NUL of half a surrogate pair."""
     tests = []
     for role, name in ((role, name) for role, names in places.items() for name in names):
@@ -138,4 +138,4 @@ def _has_coerced(table: pl.DataFrame, places: Places, block: str) -> bool:
                 tests.append(rf'"{pl.escape_regex(name)}"\s*:\s*(?:[\[{{tf]|{number})')
             if table[name].str.contains("\0", literal=True).any():
                 return True
-    return bool(tests) and bool(pl.Series([block]).str.contains("|".join(tests)).item())
+    return bool(tests) and bool(pl.Series([block.decode()]).str.contains("|".join(tests)).item())

@@ -27,8 +27,8 @@ def is_sheet(location: str) -> bool:
     """Whether a file of labels is one of these sheets, and not any other table."""
     if ending(location) != "csv":
         return False
-    _, head = next(blocks(location), (1, ""))
-    lines = head.lower().split("\n", columns.HEADER_WITHIN)[: columns.HEADER_WITHIN]
+    _, head = next(blocks(location), (1, b""))
+    lines = head.decode().lower().split("\n", columns.HEADER_WITHIN)[: columns.HEADER_WITHIN]
     headers = (set(re.findall(r"\w+", line)) for line in lines)
     return any(
         {"grade", "pair"} <= h or {"title", "text", "query_id", "doc_id"} <= h for h in headers

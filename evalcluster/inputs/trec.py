@@ -74,7 +74,7 @@ def read(
 ) -> Iterator[pl.DataFrame]:
     """Columns line, query_id, doc_id and the layout's value."""
     for first, block in blocks:
-        data = block.replace("\t", " ").encode()
+        data = block.replace(b"\t", b" ")
         frame = _plain(first, data, layout)
         if frame is None:
             frame = _checked(location, first, data, layout)

@@ -14,19 +14,37 @@ import numpy as np
 from evalcluster.stats.rankings import Floats, Ints, Rankings, places, starts
 
 Fraction = tuple[Floats, Floats | float]
+Sums = Callable[[Rankings, Floats], Floats]  # of the top results and each pair's worth
 
 
 @dataclass(frozen=True)
 class Measure:
-    fraction: Callable[[Rankings, Floats, int | None], Fraction]  # given the top results only
+    numerator: Sums
+    denominator: Sums | None = None
+    # Or, as the denominator: what the best ranking of the pool would get on each query.
+    ideal: Callable[[Rankings, Floats, int | None], Floats] | None = None
     worth: Literal["relevant", "gain", "judged"] = "relevant"
-    needs_cutoff: bool = False
+    per_rank: bool = False  # divided by the cut-off, which it therefore needs
     at_most: float = 1.0
-    uses_pool: bool = False  # the denominator counts pairs that the system did not retrieve
+
+    @property
+    def uses_pool(self) -> bool:
+        """Whether the score depends on pairs that the system did not retrieve."""
+        return self.ideal is not None
+
+    def fraction(self, top: Rankings, worth: Floats, cutoff: int | None) -> Fraction:
+        def summed(sums: Sums) -> Floats:
+            return top.by_block(lambda block: sums(block, worth))
+
+        if self.ideal:
+            return summed(self.numerator), self.ideal(top, worth, cutoff)
+        if self.denominator:
+            return summed(self.numerator), summed(self.denominator)
+        return summed(self.numerator), float(cutoff or 1) if self.per_rank else 1.0
 
 
 def _hits(top: Rankings, worth: Floats) -> Ints:
-    return np.flatnonzero((worth > 0).take(top.pair))
+    return np.flatnonzero(worth.take(top.pair) > 0)
 
 
 def _found(top: Rankings, worth: Floats) -> Floats:
@@ -60,15 +78,19 @@ def _ideal_dcg(top: Rankings, worth: Floats, cutoff: int | None) -> Floats:
     return _dcg(ideal.top(cutoff), levels)
 
 
+def _all_relevant(top: Rankings, worth: Floats, _: int | None) -> Floats:
+    return top.per_query(worth)
+
+
 MEASURES = {
-    "P": Measure(lambda t, w, k: (_found(t, w), float(k or 1)), needs_cutoff=True),
-    "R": Measure(lambda t, w, k: (_found(t, w), t.per_query(w)), uses_pool=True),
-    "nDCG": Measure(lambda t, w, k: (_dcg(t, w), _ideal_dcg(t, w, k)), "gain", uses_pool=True),
-    "DCG": Measure(lambda t, w, k: (_dcg(t, w), 1.0), "gain", at_most=np.inf),
-    "AP": Measure(lambda t, w, k: (_precisions(t, w), t.per_query(w)), uses_pool=True),
-    "APfound": Measure(lambda t, w, k: (_precisions(t, w), _found(t, w))),
-    "RR": Measure(lambda t, w, k: (_reciprocal_rank(t, w), 1.0)),
-    "Success": Measure(lambda t, w, k: (np.sign(_found(t, w)), 1.0)),
-    "Judged": Measure(lambda t, w, k: (_found(t, w), t.total()), "judged"),
+    "P": Measure(_found, per_rank=True),
+    "R": Measure(_found, ideal=_all_relevant),
+    "nDCG": Measure(_dcg, ideal=_ideal_dcg, worth="gain"),
+    "DCG": Measure(_dcg, worth="gain", at_most=np.inf),
+    "AP": Measure(_precisions, ideal=_all_relevant),
+    "APfound": Measure(_precisions, _found),
+    "RR": Measure(_reciprocal_rank),
+    "Success": Measure(lambda top, worth: np.sign(_found(top, worth))),
+    "Judged": Measure(_found, lambda top, _: top.total(), worth="judged"),
 }
 ALIASES = {"MAP": "AP", "MRR": "RR", "Precision": "P", "Recall": "R"}

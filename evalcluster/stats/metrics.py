@@ -99,7 +99,7 @@ def parse_metric(text: str) -> Metric:
         raise SetupError(
             f"Unknown metric {text!r}. {suggest(word, MEASURES)} A cut-off follows @, as in P@10."
         )
-    if (cutoff and not int(cutoff)) or (not cutoff and MEASURES[name].needs_cutoff):
+    if (cutoff and not int(cutoff)) or (not cutoff and MEASURES[name].per_rank):
         raise SetupError(f"The metric {text!r} needs a cut-off of 1 or more, as in {name}@10.")
     try:
         settings = _settings(inner or "", _SETTINGS[MEASURES[name].worth])

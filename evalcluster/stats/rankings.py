@@ -1,5 +1,7 @@
 """Every system's ranked results, as flat arrays."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -7,6 +9,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
+
+_RESULTS_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Rankings:
     rank: Ints  # from 1
     pair: Ints  # index into the grades
     pair_query: Ints  # for each pair, its query
+    first: int = 0  # the number of the first list, in a block
     # Metrics share cut-offs, and each cut is a pass over every result.
     _tops: dict[int, "Rankings | None"] = field(
         default_factory=dict, init=False, repr=False, compare=False
@@ -38,10 +43,26 @@ class Rankings:
         kept = np.flatnonzero(self.rank <= cutoff)
         return replace(self, list=self.list[kept], rank=self.rank[kept], pair=self.pair[kept])
 
+    def by_block(self, sums: Callable[["Rankings"], Floats]) -> Floats:
+        """What `sums` gives, a few systems at a time: that is quicker, and takes less memory."""
+        if len(self.list) <= _RESULTS_AT_ONCE or self.systems == 1:
+            return sums(self)
+        step = max(_RESULTS_AT_ONCE * self.systems // len(self.list), 1)
+
+        def block(system: int) -> "Rankings":
+            count, first = min(step, self.systems - system), system * self.queries
+            ends = np.array([first, first + count * self.queries], self.list.dtype)
+            own = slice(*np.searchsorted(self.list, ends))
+            arrays = self.list[own], self.rank[own], self.pair[own]
+            return Rankings(count, self.queries, *arrays, self.pair_query, first)
+
+        with ThreadPoolExecutor(4) as threads:
+            return np.concatenate(list(threads.map(sums, map(block, range(0, self.systems, step)))))
+
     def total(self, values: Floats | None = None, where: Ints | None = None) -> Floats:
         """Sums over each list, as systems × queries; `where` picks the results that count."""
         lists = self.list if where is None else self.list[where]
-        sums = np.bincount(lists, values, self.systems * self.queries)
+        sums = np.bincount(lists - self.first, values, self.systems * self.queries)
         return sums.astype(np.float64).reshape(self.systems, self.queries)
 
     def per_query(self, values: Floats) -> Floats:
