@@ -4,6 +4,7 @@ Keys are hashes. Among ten million rows, two are taken for one about once in 300
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -17,20 +18,21 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 _AT_ONCE = 1 << 16  # so that what a look-up makes on the way stays in the processor's cache
 
 
-def keys_of(first: pl.Series, *others: pl.Series, seed: int = 0) -> Keys:
+def keys_of(first: pl.Series, second: pl.Series | None = None) -> Keys:
     """The same for the same values, but only under one build of Polars."""
-    keys: Keys = first.hash(seed).to_numpy(writable=True)
-    for number, column in enumerate(others, 1):
-        keys *= _ODD
-        keys += column.hash(seed + number).to_numpy()
+    keys: Keys = first.hash(0).to_numpy()
+    return keys if second is None else joined(keys, second.hash(1).to_numpy())
+
+
+def joined(first: Keys, second: Keys) -> Keys:
+    keys: Keys = first * _ODD
+    keys += second
     return keys
 
 
 def numbered_keys(keys: Keys, numbers: Rows, sizes: Rows | int = 1) -> Keys:
     """The key of a value together with a number, which holds for a stretch of `sizes` rows."""
-    both: Keys = np.repeat(numbers.astype(np.uint64) * _ODD, sizes)
-    both += keys
-    return both
+    return joined(np.repeat(numbers.astype(np.uint64), sizes), keys)
 
 
 def stretches(ids: pl.Series) -> tuple[pl.Series, Rows]:
@@ -96,6 +98,7 @@ class Lookup:
     def __init__(self, keys: Keys) -> None:
         rows, rising = in_order(keys)
         is_first = _are_first(rising)
+        self.repeated = rising[~is_first]
         # After the last comes a key that none is above.
         self._rows = np.append(rows[is_first], np.int32(-1))
         self._keys = np.append(rising[is_first], ~np.uint64(0))
@@ -109,10 +112,13 @@ class Lookup:
 
     def find(self, keys: Keys) -> Rows:
         """For each key, the first row that has it, or -1."""
-        found = np.empty(len(keys), np.int32)
-        for start in range(0, len(keys), _AT_ONCE):
-            found[start : start + _AT_ONCE] = self._find(keys[start : start + _AT_ONCE])
-        return found
+        if len(self._keys) == 1:
+            return np.full(len(keys), -1, np.int32)
+        if len(keys) < 2 * _AT_ONCE:
+            return self._find(keys)
+        with ThreadPoolExecutor(4) as threads:
+            parts = np.array_split(keys, len(keys) // _AT_ONCE)
+            return np.concatenate(list(threads.map(self._find, parts)))
 
     def _find(self, keys: Keys) -> Rows:
         places = self._starts.take((keys >> self._shift).view(np.int64)).astype(np.int64)
@@ -125,4 +131,6 @@ class Lookup:
 
 def gathered(table: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     """With nulls for -1."""
+    if table.is_empty():
+        return table.clear(len(rows))
     return table[pl.Series(rows).cast(pl.UInt32, strict=False)]

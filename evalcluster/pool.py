@@ -1,12 +1,13 @@
 """The pool: the union of the systems' runs down to a depth."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
 
 import numpy as np
 import polars as pl
 
+from evalcluster.errors import SetupError, suggest
 from evalcluster.inputs.ranking import ranks
 from evalcluster.inputs.tops import Tops
 from evalcluster.inputs.union import distinct_pairs
@@ -14,7 +15,6 @@ from evalcluster.matching import places_among
 from evalcluster.stats.rankings import Rankings
 
 IDS = ["query_id", "doc_id"]
-TEXTS = ["query_hash", "doc_hash"]
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,10 @@ class Pool:
     def shuffled_queries(self, seed: int) -> list[str]:
         """A larger sample extends a smaller one, and adding queries reorders none."""
         return sorted(self.answered, key=lambda id_: sha256(f"{seed} {id_}".encode()).digest())
+
+    def require(self, systems: Iterable[str]) -> None:
+        for name in (name for name in systems if name not in self.systems):
+            raise SetupError(f"The study has no system {name}. {suggest(name, self.systems)}")
 
     def systems_with(self, doc_ids: Collection[str]) -> list[str]:
         holds = self.pairs["doc_id"].is_in(list(doc_ids)).gather(self.ranks["pair"])

@@ -14,6 +14,7 @@ parser.add_argument("study", help="the study file")
 parser.add_argument(
     "--against",
     nargs="+",
+    action="extend",
     metavar="JUDGE",
     help="those that re-score; list the study's own to check it too (default: it alone)",
 )

@@ -238,6 +238,19 @@ def test_the_queries_that_differ_most_come_with_texts_even_from_the_store(make, 
     assert len(simulator.calls) == calls
 
 
+def test_a_head_to_head_shows_no_forgotten_text_and_that_of_a_new_system(make):
+    folder = make()
+    folder.run()
+    gone = folder.runs["s0"]["q000"][0]
+    folder.study.store.forget([gone])
+    folder.documents["new"] = "not yet in the store"
+    folder.runs["s3"] = {query: ["new"] for query in folder.queries}
+    (query,) = folder.save().study.versus("s0", "s3", queries="q000").differing
+    texts = {each.doc_id: each.text for each in query.documents}
+    assert texts == {key: folder.documents[key] for key in texts} | {gone: None}
+    assert "new" in texts
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

@@ -57,6 +57,29 @@ def test_migrate_says_when_the_decision_changes(moving, simulator):
     assert "Best on nDCG@5: poor." in output.out
 
 
+def test_the_decision_holds_if_one_that_was_tied_for_best_now_leads(moving, simulator):
+    moving.documents |= {f"e{n}": f"passage {n} in other words" for n in range(5)}
+    moving.runs["twin"] = {query: [f"e{n}" for n in range(5)] for query in moving.queries}
+    del simulator.aliases["gpt-4.1-2025-04-14"]
+    simulator.grade = lambda query, document, top: top - int(document.split()[1]) // 5
+    moving.settings["store"] = "anew"
+    assert moving.save().run().best == ["good", "twin"]
+    simulator.grade = lambda query, document, top: (
+        top if "other words" in document else int(document.split()[1]) // 5 % 2
+    )
+    result = moving.study.migrate("luna", progress=False)
+    assert ([s.name for s in result.systems[:2]], result.decision) == (["twin", "fair"], "holds")
+
+
+def test_a_refused_sheet_is_not_written(moving):
+    for sheet, words in (
+        (moving.path / "a.csv", ["--judge", "mian"]),
+        (moving.path / "store/a.csv", []),
+    ):
+        assert moving.cli("calibrate", "--sheet", sheet, *words).status == 2
+        assert not sheet.exists()
+
+
 def test_migrate_from_a_file_of_grades(moving):
     moving.grades()
     moving.settings["judges"]["script"] = {"provider": "labels", "path": "out.qrels"}

@@ -419,3 +419,19 @@ def test_labels_for_some_queries_say_nothing_of_the_rest(tmp_path):
     corrected, own = folder.study.calibrate("theirs", progress=False), folder.study.compare()
     assert corrected.systems[0].scores == pytest.approx(own.systems[0].scores)
     assert "chosen at random" in corrected.notes[0]
+
+
+def test_labels_that_are_filled_in_are_neither_sampled_nor_counted(make, simulator):
+    folder = make(judge_on(simulator, model="gpt-6-luna"), queries=30)
+    few = {"provider": "labels", "path": "few.qrels", "missing": 0}
+    grades = folder.expected_grades(simulator)
+    table = {q: {d: g for (of, d), g in grades.items() if of == q} for q in ("q000", "q001")}
+    write_labels(folder.path / "few.qrels", table)
+    folder.settings["judges"]["few"] = few
+    found = check(folder.save(), judge="few", against="main")
+    assert (found.kappa, found.incomplete) == (1, None)
+    assert len(simulator.calls) == found.pairs == sum(map(len, table.values()))
+
+    folder.run(judge="main")
+    folder.study.report(folder.path / "a.html", judge="few")
+    assert set(re.findall(r"κ (\d\.\d+)", (folder.path / "a.html").read_text())) == {"1.000"}

@@ -76,6 +76,30 @@ def test_a_wrong_address_is_set_up_not_a_pool_of_failures(make, simulator):
     assert folder.rows("failures") == []
 
 
+def test_a_pair_that_is_never_answered_is_not_a_wrong_address(make, simulator, monkeypatch):
+    folder = make(queries=1)
+    doomed = max(folder.text_pairs)
+    simulator.fault = lambda call: "refusal" if call.pair == doomed else None
+    folder.run()
+    simulator.fault = lambda call: "500"
+    monkeypatch.setattr("evalcluster.cluster.dispatcher._FIRST_ANSWER_SECONDS", 0)
+    monkeypatch.setattr("evalcluster.cluster.retries._STRIKES", 3)
+    assert [(f.kind, f.runs) for f in folder.run().failures] == [("unanswered", 2)]
+
+
+def test_a_name_that_turns_out_to_be_another_checkpoint_is_estimated_again(make, simulator):
+    """The estimate counts on the grades that are stored under the name as it is asked for."""
+    judge = judge_on(simulator, model="gpt-6-luna", price={"input": 200, "output": 800})
+    folder = make(judge)
+    folder.run(yes=True)
+    simulator.aliases["gpt-6-luna"], simulator.calls = "gpt-6-sol", []
+    folder.settings["name"] = "other"
+    folder.documents["d0"] += " again"
+    with pytest.raises(SetupError, match="Give --yes"):
+        folder.save().run()
+    assert len(simulator.calls) == 1
+
+
 def test_an_outage_fails_no_pair(make, simulator):
     def fault(call):
         down = len(simulator.calls) > 50 and time.monotonic() < simulator.calls[50].at + 20
@@ -226,9 +250,15 @@ def test_the_budget_leaves_no_long_document_half_judged(make, simulator):
     assert simulator.spent(2, 8) <= 0.2
 
 
-def test_a_firewall_that_blocks_one_pair_stalls_no_other(make, simulator):
+@pytest.mark.parametrize("which", [min, max])
+def test_a_firewall_that_blocks_one_pair_stalls_no_other(make, simulator, which):
     folder = make()
-    simulator.fault = lambda call: "403" if call.pair == max(folder.text_pairs) else None
+    query = which(folder.queries)
+    blocked = (
+        folder.queries[query],
+        folder.documents[which(d for q, d in folder.pairs if q == query)],
+    )
+    simulator.fault = lambda call: "403" if call.pair == blocked else None
     assert [(r.pool.failed, r.pool.pending) for r in (folder.run(), folder.run())] == [(1, 0)] * 2
     simulator.fault = lambda call: "403"
     with pytest.raises(SetupError, match="refused access"):

@@ -87,8 +87,8 @@ def test_a_second_job_takes_the_next_port_and_a_bad_address_is_refused(make, mon
     monkeypatch.setenv("EVALCLUSTER_METRICS", "9464")
     assert "EVALCLUSTER_METRICS takes HOST:PORT" in folder.cli("run").err
 
-    with socket.create_server(("127.0.0.1", 0)) as taken, ThreadPoolExecutor() as thread:
-        port = taken.getsockname()[1]
+    port = 21464  # below those that the system hands out, so the next one is free
+    with socket.create_server(("127.0.0.1", port)), ThreadPoolExecutor() as thread:
         monkeypatch.setenv("EVALCLUSTER_METRICS", f"127.0.0.1:{port}")
         running, pages = thread.submit(folder.run), []
 

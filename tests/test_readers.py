@@ -304,3 +304,14 @@ def test_no_value_gives_a_traceback(tmp_path, value):
             Study.build("x", judges={"j": judge}, store=tmp_path / "store", **given_as).plan()
         except SetupError as error:
             assert str(error).endswith((".", "?"))
+
+
+@pytest.mark.parametrize("content", ["x^ Q0 a 1 2 t\nx^ Q0 b 2 1 t\n", "x^\ta\t2.5\nx^\tb\t1.5\n"])
+def test_text_that_starts_like_an_archive(tmp_path, content):
+    assert order(tmp_path / "s.run", content) == ["a", "b"]
+
+
+def test_a_long_log_that_ends_in_empty_lists(tmp_path):
+    first = json.dumps({"qid": 1, "query": "a b", "docs": [{"text": "c d"}]})
+    rest = (json.dumps({"qid": n, "query": "x" * 2**20, "docs": []}) for n in range(2, 12))
+    assert order(tmp_path / "s.jsonl", "\n".join([first, *rest])) == ["c d"]

@@ -251,7 +251,7 @@ def test_the_first_screen_says_what_weakens_the_answer(browser, folder, simulato
         assert f"retires on {folder.judge['retires']}" in retirement
         assert page.locator("#answer").evaluate("e => e.getBoundingClientRect().bottom") < 720
         for row, system in zip(cells(page, "#leaderboard"), board.systems, strict=True):
-            assert row[3].startswith("{:.3f} to {:.3f}".format(*system.ranges["nDCG@5"]))
+            assert row[3].startswith("{:.4f} to {:.4f}".format(*system.ranges["nDCG@5"]))
         page.select_option("#query", label=next(o for o in texts(page, "option") if "n 0 " in o))
         assert "?" in texts(page, ".grade")
     with written(folder, "a.csv").open(encoding="utf-8-sig") as file:
@@ -336,7 +336,7 @@ def test_it_follows_select_and_records_how_hybrids_were_made(folder):
     board = folder.study.compare()
     page = written(folder).read_text()
     assert board.pool.pending and "Incomplete" in page and "k = 7" in page
-    assert "{:.3f} to {:.3f}".format(*board.systems[-1].ranges["nDCG@5"]) in page
+    assert "{:.4f} to {:.4f}".format(*board.systems[-1].ranges["nDCG@5"]) in page
 
 
 def test_bad_requests_are_refused(folder):

@@ -72,6 +72,16 @@ def test_keys_and_definitions_are_as_documented(make):
     assert set(definition) == {"model", "prompt", "scale", "schema", "temperature", "window"}
 
 
+def test_a_damaged_definition_is_written_again(make):
+    folder = make(queries=2)
+    folder.run()
+    (definition,) = folder.path.glob("store/checkpoints/*")
+    whole = definition.read_text()
+    definition.write_text(whole[:20])
+    folder.add_system("new")
+    assert folder.save().run().calls and definition.read_text() == whole
+
+
 def test_a_store_of_format_1_opens_whole(tmp_path):
     """Users have stores like this one. It is never written anew."""
     study = Study(shutil.copytree(ROOT / "tests/stores/format-1", tmp_path / "study"))

@@ -10,7 +10,7 @@ from evalcluster.api.options import checked, names
 
 if TYPE_CHECKING:
     from evalcluster.results import ByAttribute, ByTag, HeadToHead, Health
-    from evalcluster.workflows.analysis.asking import Question
+    from evalcluster.workflows.analysis.question import Question
 
 
 class Analysis(StudyBase):
@@ -67,8 +67,7 @@ class Analysis(StudyBase):
 
         q = self._question(judge, metric)
         shown = queries if isinstance(queries, int) else names(queries)
-        scored = q.book, q.pool, q.standing, q.metric, q.bounds
-        answer = versus(*scored, first, second, checked(seed), shown, documents)
+        answer = versus(q, first, second, checked(seed), shown, documents)
         return q.answered(answer, answer.settled)
 
     def health(
@@ -83,10 +82,10 @@ class Analysis(StudyBase):
         from evalcluster.workflows.analysis.health import health
 
         q = self._question(judge, metric)
-        answer = health(q.book, q.pool, q.standing, q.metric, q.bounds, checked(seed), family)
+        answer = health(q, checked(seed), family)
         return q.answered(answer, answer.settled)
 
     def _question(self, judge: str | None, metric: str | None) -> Question:
-        from evalcluster.workflows.analysis.asking import Question
+        from evalcluster.workflows.analysis.question import Question
 
-        return Question(self._open(), judge, metric)
+        return Question(self._open(judges=False), judge, metric)

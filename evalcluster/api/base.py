@@ -20,13 +20,13 @@ class StudyBase:
         self.path = study_path(Path(path))
         self._open()  # so that a bad file fails here
 
-    def _open(self) -> "Workspace":
+    def _open(self, judges: bool = True) -> "Workspace":
         from evalcluster.workflows.workspace.workspace import Workspace
 
-        return Workspace(self.path, self._additions)
+        return Workspace(self.path, self._additions, judges)
 
     def _gradebook(self, judge: str | None) -> "Gradebook":
         from evalcluster.workflows.grades.gradebook import Gradebook
 
-        study = self._open()
+        study = self._open(judges=False)
         return Gradebook(study, study.judge(judge))

@@ -37,9 +37,9 @@ class Judging(StudyBase):
         self, *, metrics: str | Sequence[str] | None = None, judge: str | None = None, seed: int = 0
     ) -> PricedComparison:
         """The leaderboard from the store, on the study's metrics or on others. Calls no judge."""
-        from evalcluster.workflows.analysis.asking import compare_on
+        from evalcluster.workflows.ranking.other_metrics import compare_on
 
-        return compare_on(self._open(), judge, names(metrics), checked(seed))
+        return compare_on(self._open(judges=False), judge, names(metrics), checked(seed))
 
     @property
     def store(self) -> StoreCommands:

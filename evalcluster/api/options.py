@@ -61,8 +61,8 @@ def paths(given: AnyPath | Sequence[AnyPath]) -> list[str]:
 
 
 def checked(seed: int) -> int:
-    if seed < 0:
-        raise SetupError("--seed takes a whole number from 0 up.")
+    if not 0 <= seed < 2**64:
+        raise SetupError("--seed takes a whole number from 0 up, of at most 19 digits.")
     return seed
 
 

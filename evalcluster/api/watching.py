@@ -32,13 +32,13 @@ class Watching(StudyBase):
 
     def drift_history(self, *, prometheus: AnyPath | None = None) -> History:
         """Past checks. `prometheus` is a file for the latest, in Prometheus's text format."""
-        from evalcluster.report.prometheus import as_metrics
-        from evalcluster.workflows.watching.drift import history
+        from evalcluster.cluster.prometheus import as_text, drift_samples
+        from evalcluster.workflows.watching.history import history
 
         study = self._open()
         past = history(study)
         if prometheus is not None:
-            study.write_output(os.fspath(prometheus), as_metrics(past).encode())
+            study.write_output(os.fspath(prometheus), as_text(drift_samples(past)).encode())
         return past
 
     def migrate(

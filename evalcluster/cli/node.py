@@ -52,7 +52,7 @@ def _carry_out(bundle: bytes, folder: Path) -> dict[str, Any]:
     orders, files = unpack(bundle, folder)
 
     class StagedStudy(Study):
-        def _open(self) -> Workspace:
+        def _open(self, judges: bool = True) -> Workspace:
             return StagedWorkspace(files[0])
 
     class StagedCampaign(Campaign):

@@ -72,6 +72,7 @@ class Desk:
         self.service, self._judge, self._ledger = service, judge, ledger
         self._job, self._study = job, study
         self._sends: Counter[Pair] = Counter()
+        self._works = False  # so a rejection is about its pair, not the set-up
 
     async def submit(self, draft: Draft) -> None:
         batches = self._ledger.batches
@@ -121,6 +122,7 @@ class Desk:
             return None
         await asyncio.to_thread(self._ledger.refresh)
         stored = self._ledger.row_ids(record.name)  # by a collector that died before saying so
+        self._works |= any(isinstance(a, Reply) and a.grade is not None for a in answers.values())
         harvest, recorder = Harvest(), Recorder(self._ledger.store, self._job)
         for index, (*ids, windows) in enumerate(pairs.iter_rows()):
             row_id = f"{record.name}-{index}"
@@ -141,7 +143,9 @@ class Desk:
         self._sends[pair] += 1
         for answer in answers:
             harvest.calls += 1
-            if isinstance(answer, Fault):
+            if isinstance(answer, Fault) and answer.may_be_the_pairs and self._works:
+                answer = failed("rejected", answer.message)
+            elif isinstance(answer, Fault):
                 if not answer.passes:
                     harvest.error = answer.as_error()
                 again |= not answer.passes or self._sends[pair] < _SENDS

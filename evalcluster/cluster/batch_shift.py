@@ -20,8 +20,8 @@ from evalcluster.judges.batch_services import SERVICES, ServiceError
 from evalcluster.judges.served import ServedAdapter
 from evalcluster.store.batches import BatchRecord
 from evalcluster.store.claims import Claims
-from evalcluster.store.ledger import KEY
 from evalcluster.store.parts import DamagedError
+from evalcluster.store.schema import HASHES
 
 _FIRST_POLL, _SLOWEST_POLL = 0.2, 60
 _SETTLING_SECONDS = 5  # for a submission that was under way when its sender died
@@ -150,7 +150,7 @@ class BatchShift:
 
     def _concerns_us(self, record: BatchRecord, pairs: pl.DataFrame) -> bool:
         ours = record.study == self._order.study
-        return ours or not pairs.join(self._order.delta, on=KEY, how="semi").is_empty()
+        return ours or not pairs.join(self._order.delta, on=HASHES, how="semi").is_empty()
 
     async def _advance(
         self, record: BatchRecord, pairs: pl.DataFrame, records: list[BatchRecord]

@@ -60,7 +60,8 @@ class Crews:
     def _new_crew(self, order: Order) -> Crew:
         judge, count = order.judge, self._count
         large = order.tally.total >= _RAY_FROM_CALLS and (os.cpu_count() or 1) >= _RAY_FROM_CORES
-        if not (self._ray or judge.is_managed or (count > 1 if count else large)):
+        needs_ray = self._ray or judge.is_managed or (count > 1 if count else large)
+        if not needs_ray or judge.settings.mode == "batch":  # which makes one trial call at most
             listed = [Worker(self._job, server) for server in judge.listed_servers]
             return Crew(listed or [Worker(self._job, None)])
         from evalcluster.cluster import actors
@@ -118,4 +119,4 @@ def _post(judge: Judge) -> Hashable:
     replica serves any rubric."""
     if judge.is_managed:
         return judge.model, judge.settings.model_dump_json(include=SERVER_KEYS)
-    return judge.name, judge.model, judge.settings.model_dump_json(exclude={"mode"})
+    return judge.name, judge.model, judge.settings.model_dump_json()

@@ -20,6 +20,7 @@ from evalcluster.judges.replies import Fault
 
 _FIRST_ANSWER_SECONDS = 15  # a wrong address should not take long to show
 _OUTAGE_SECONDS = 600
+_REFUSED_PAIRS = 3  # before a refusal is put down to the set-up, and not to a pair's text
 _WARY_CALLS = 8  # in flight for a worker, so that little more is bought before the breaker trips
 
 
@@ -56,6 +57,7 @@ class Dispatcher:
         self._retries, self._breaker = Retries(), Breaker()
         self._numbers = itertools.count()
         self._unsent: Task | None = None
+        self._refused: list[tuple[Task, Fault]] = []  # until the judge is seen to work
         self._in_flight = 0
         self._scouted = self._slowest = self._held = 0.0
         self._failing_since: float | None = None
@@ -66,6 +68,11 @@ class Dispatcher:
     def idle(self) -> bool:
         """Nothing can be sent until something changes."""
         return self.stopping or not (self._unsent or self._retries or self.supply.in_stock)
+
+    @property
+    def _judge_works(self) -> bool:
+        """Seen in this shift, or in an earlier one of the command."""
+        return bool(self._retries.answers or self.tally.graded)
 
     @property
     def exhausted(self) -> bool:
@@ -120,6 +127,8 @@ class Dispatcher:
         if self._unsent:
             task, self._unsent = self._unsent, None
             return task
+        if len(self._refused) >= _REFUSED_PAIRS:
+            return None
         if len(self._retries) > max(32, 4 * self.quota.room):
             # So much is failing that only a scout goes out, to learn whether anything works.
             if now - self._scouted < 0.25:
@@ -152,7 +161,7 @@ class Dispatcher:
             timeout=min(max(usual, 2 * task.longest_wait), 600),
             last_window=task.window == len(task.texts) - 1,
             last_try=Retries.is_last_try(task),
-            judge_works=self._retries.answers > 0 or task.failed_before,
+            judge_works=self._judge_works or task.failed_before,
         )
 
     def absorb(self, hand: Hand, report: Report) -> None:
@@ -176,6 +185,18 @@ class Dispatcher:
                 self._check_pin(outcome.replied, outcome.failure is None)
         for number in report.saved:
             self.supply.saved(hand.unsaved.pop(number)[0])
+        if self._refused:
+            self._weigh_refusals(now)
+
+    def _weigh_refusals(self, now: float) -> None:
+        if self._judge_works:  # sent again, each is stored as a failure
+            for task, _ in self._refused:
+                self._retries.again(task, now)
+            self._refused.clear()
+        elif not (self._in_flight or self._retries or self._unsent) and (
+            len(self._refused) >= _REFUSED_PAIRS or self.exhausted
+        ):
+            self.stop(self._refused[0][1].as_error())
 
     def _account(self, hand: Hand, sent: Sent, outcome: Outcome, now: float) -> None:
         fault = outcome.fault
@@ -214,6 +235,9 @@ class Dispatcher:
             self.stop(f"Nearly every pair fails, so the rest were not bought. Latest: {failure}")
 
     def _faulted(self, task: Task, fault: Fault, now: float) -> None:
+        if fault.may_be_the_pairs:
+            self._refused.append((task, fault))
+            return
         if not fault.passes:
             self.stop(fault.as_error())
             return
@@ -233,8 +257,9 @@ class Dispatcher:
             self.stop(f"The judge {name} has not answered for ten minutes. {fault.message}")
         elif (
             silent > _FIRST_ANSWER_SECONDS
-            and not self._retries.answers
+            and not self._judge_works
             and fault.kind != "throttled"
+            and (fault.is_unsent or not task.failed_before)  # it may be all that is left to try
         ):
             self.stop(
                 SetupError(

@@ -15,7 +15,7 @@ from evalcluster.cluster.crews import Crews
 from evalcluster.cluster.dispatcher import Dispatcher
 from evalcluster.cluster.exchange import WorkerLike, WorkerLost
 from evalcluster.cluster.order import Order
-from evalcluster.cluster.prometheus import Metrics
+from evalcluster.cluster.prometheus import Exporter
 from evalcluster.cluster.quota import Quota
 from evalcluster.cluster.shift import Shift
 from evalcluster.cluster.supply import Supply
@@ -51,11 +51,11 @@ class Job:
         self.interrupts = 0
         self.options, self._budget, self._tick = options, Budget(budget), tick
         self._quotas: dict[Any, Quota] = {}
-        self.metrics, self._stack = Metrics(budget), ExitStack()
+        self.exporter, self._stack = Exporter(budget), ExitStack()
         self._crews = Crews(self.id, options.ray, options.workers, self._stack)
 
     def __enter__(self) -> Self:
-        self.metrics.serve()
+        self.exporter.serve()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -64,7 +64,7 @@ class Job:
     def __exit__(self, *_: object) -> None:
         with self._stack:
             self._wait(self._crews.close())
-        self._wait(self.metrics.close(lambda: self.interrupts))
+        self._wait(self.exporter.close(lambda: self.interrupts))
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -88,7 +88,7 @@ class Job:
 
     async def _fill(self, order: Order) -> None:
         online = _is_online(order)
-        self.metrics.follow(order, self._quota(order.judge).pace)
+        self.exporter.follow(order, self._quota(order.judge).pace)
         if not online or (
             order.ledger.has_batches and order.judge.is_hosted and not order.is_trial
         ):

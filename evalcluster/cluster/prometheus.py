@@ -73,7 +73,7 @@ def _escaped(text: str) -> str:
     return text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
 
 
-class Metrics:
+class Exporter:
     """The job's thread writes, and a scrape's reads, so that takes copies."""
 
     def __init__(self, budget: float | None) -> None:

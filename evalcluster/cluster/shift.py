@@ -49,7 +49,7 @@ class Shift:
         held = self._recovering or any(hand.in_flight or hand.unsaved for hand in self._hands)
         return not held and self._dispatcher.exhausted
 
-    def _announce(self) -> None:
+    def _wake(self) -> None:
         self._news.set()
         self._news = asyncio.Event()
 
@@ -61,7 +61,7 @@ class Shift:
 
     async def run(self) -> None:
         dispatcher = self._dispatcher
-        dispatcher.tally.serving_since = 0.0
+        dispatcher.tally.serving_since, shared = 0.0, dispatcher.tally.shared
         tasks = [asyncio.create_task(self._lane(worker)) for worker in self._workers]
         stocking = asyncio.create_task(self._keep_stocked())
         try:
@@ -70,18 +70,18 @@ class Shift:
                 for task in (*tasks, stocking):
                     if task.done():
                         task.result()
-                dispatcher.tally.shared = dispatcher.supply.taken_by_others
+                dispatcher.tally.shared = shared + dispatcher.supply.taken_by_others
                 dispatcher.tally.waiting_for = self._waiting_for()
                 if self._workers[0].server:
                     dispatcher.tally.servers_up = len({hand.room for hand in self._hands})
         finally:
             self._ending = True
-            self._announce()
+            self._wake()
             for task in tasks:
                 task.cancel()
             # Not cancelled: a claim written after the release would keep other jobs waiting.
             await asyncio.gather(*tasks, stocking, return_exceptions=True)
-            dispatcher.tally.waiting_for = None
+            dispatcher.tally.waiting_for, dispatcher.tally.served_until = None, time.monotonic()
             dispatcher.close()
             await dispatcher.supply.release()
 
@@ -111,7 +111,7 @@ class Shift:
                 await dispatcher.supply.restock(0 if dispatcher.stopping else wanted)
                 self._store_errors["claims"] = None
                 if dispatcher.supply.in_stock > had or self._over:
-                    self._announce()
+                    self._wake()
             except DamagedError as error:
                 dispatcher.stop(error)
             except StoreError as error:
@@ -191,7 +191,7 @@ class Shift:
                     self._out.discard(worker)
                 dispatcher.absorb(hand, report)
                 if self._over:
-                    self._announce()
+                    self._wake()
             return down
         finally:
             hand.room.most -= self._capacity

@@ -5,13 +5,14 @@ import random
 import time
 from collections import Counter, deque
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 import polars as pl
 
 from evalcluster.cluster.order import Order
 from evalcluster.cluster.tasks import ROW, Task
 from evalcluster.store.claims import RENEW_SECONDS, Claims
-from evalcluster.store.ledger import KEY
+from evalcluster.store.schema import HASHES
 
 
 class Supply:
@@ -57,7 +58,7 @@ class Supply:
         return bool(self._ready) and all(query in self._troubled for query, _ in self._ready)
 
     async def stored(self, tasks: Collection[Task]) -> set[tuple[str, str]]:
-        pairs = pl.DataFrame([task.pair[:2] for task in tasks], KEY, orient="row")
+        pairs = pl.DataFrame([task.pair[:2] for task in tasks], HASHES, orient="row")
         return set(pairs.filter(await self._were_tried(pairs)).iter_rows())
 
     async def _were_tried(self, pairs: pl.DataFrame) -> pl.Series:
@@ -117,6 +118,8 @@ class Supply:
         self._renewed = time.monotonic()
 
     async def release(self) -> None:
+        # The delta can be a gigabyte, and cancelled tasks keep this until a full collection.
+        self._order = replace(self._order, delta=self._order.delta.clear())
         await asyncio.to_thread(self._claims.release)
 
 

@@ -18,6 +18,7 @@ class Tally:
     cost: float = 0.0
     unpriced: int = 0  # calls whose cost is not known
     serving_since: float = 0.0  # when the latest shift's first worker was up
+    served_until: float = 0.0
     waiting_for: str | None = None
     warnings: list[str] = field(default_factory=list)  # of servers that the job does without
     servers_up: int | None = None  # where it has several, or runs its own

@@ -30,6 +30,7 @@ class Worker:
         self._crash: BaseException | None = None
         self._unsaved: list[int] = []
         self._oldest_unsaved = 0.0
+        self._hungry_at = -1  # how few calls in flight end an exchange early
         self._saving: asyncio.Task[None] | None = None
         self._store_error: str | None = None
 

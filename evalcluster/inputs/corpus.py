@@ -11,7 +11,7 @@ from evalcluster.inputs import beir
 from evalcluster.inputs.cells import filled
 from evalcluster.inputs.columns import DOCUMENTS
 from evalcluster.inputs.files import inside, whole
-from evalcluster.inputs.hashes import TEXTS, hashed, normalised, one_text_each
+from evalcluster.inputs.hashes import TEXT_COLUMNS, hashed, normalised, one_text_each
 from evalcluster.inputs.sources import PACKINGS, ending, shown
 from evalcluster.inputs.tables import read_table
 from evalcluster.matching import Lookup, are_distinct, keys_of
@@ -72,7 +72,7 @@ def read_documents(
             found[location] = keep(_from_folder(location, texts, ids.to_list()))
         with ThreadPoolExecutor(4) as threads:
             found |= zip(tables, threads.map(read, tables), strict=True)
-    documents = pl.concat([keep(pl.DataFrame(schema=TEXTS)), *found.values()], rechunk=False)
+    documents = pl.concat([keep(pl.DataFrame(schema=TEXT_COLUMNS)), *found.values()], rechunk=False)
     if len(found) > 1 and not are_distinct(keys_of(documents["id"])):
         documents = documents.unique(["id", "hash"], keep="first", maintain_order=True)
         for key in documents.filter(pl.col("id").is_duplicated())["id"].head(1):
@@ -84,7 +84,7 @@ def read_documents(
 def _from_table(location: str, wanted: Lookup, keep: Keep) -> pl.DataFrame:
     def sift(rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.filter(wanted.find(keys_of(rows["doc_id"])) >= 0).rename({"doc_id": "id"})
-        return keep(hashed(rows).select(*TEXTS)).with_columns(rows["line"])
+        return keep(hashed(rows).select(*TEXT_COLUMNS)).with_columns(rows["line"])
 
     kept: list[Future[pl.DataFrame]] = []
     with ThreadPoolExecutor(1) as thread:  # one block is hashed while the next is parsed
@@ -122,4 +122,4 @@ def _from_folder(folder: str, names: Collection[str], wanted: Collection[str]) -
     rows = pl.DataFrame(
         {"id": list(chosen), "text": texts}, dict.fromkeys(("id", "text"), pl.String)
     )
-    return hashed(rows).select(*TEXTS)
+    return hashed(rows).select(*TEXT_COLUMNS)

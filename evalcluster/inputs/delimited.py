@@ -12,7 +12,7 @@ from evalcluster.errors import SetupError
 from evalcluster.inputs import columns
 from evalcluster.inputs.cells import named
 from evalcluster.inputs.columns import Shape
-from evalcluster.inputs.files import MAX_LINE_BYTES, Blocks
+from evalcluster.inputs.files import MAX_LINE_BYTES, Blocks, unmistakable
 from evalcluster.inputs.sources import at, ending, hints, refuse, setting
 
 Head = list[tuple[int, str]]
@@ -176,7 +176,8 @@ class _Table:
 
     def _split(self, first: int, block: bytes) -> pl.DataFrame:
         row, width = pl.col("row"), len(self.names)
-        lines = pl.read_lines(block, name="row").with_row_index("line", first)
+        block, blank = unmistakable(block)
+        lines = pl.read_lines(block, name="row")[blank:].with_row_index("line", first)
         is_comment = row.str.starts_with("#") & ~row.str.contains("\t", literal=True)
         cells = row.str.splitn("\t", width).struct.rename_fields(self.keys).struct.unnest()
         rows = lines.filter(row.str.contains(r"\S") & ~is_comment).with_columns(cells)

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -193,18 +194,26 @@ def whole(location: str, text: Iterable[str] | None = None) -> str:
 def blocks(location: str, text: Iterable[str] | None = None) -> Blocks:
     """A text file as UTF-8, in blocks of whole lines ending in LF, each with its first's number."""
     number, rest = 1, b""
-    for piece in map(str.encode, pieces(location) if text is None else text):
+    encoded = map(str.encode, pieces(location) if text is None else text)
+    for piece, following in pairwise(chain(encoded, [b""])):
+        if not following and not piece.endswith(b"\n"):
+            piece += b"\n"
         if len(rest) + piece.find(b"\n") % (len(piece) + 1) > MAX_LINE_BYTES:
             raise SetupError(f"{at(location, number)}: longer than the limit of 32 MB for a line.")
         if end := piece.rfind(b"\n") + 1:
             block = rest + memoryview(piece)[:end] if rest else piece[:end]
             yield number, block
-            number, rest = number + count_lines(block), piece[end:]
+            number, rest = number + count_lines(block) if following else 0, piece[end:]
         else:
             rest += piece
-    if rest:
-        yield number, rest + b"\n"
 
 
 def count_lines(block: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # thrice as fast
+    """Thrice as fast as `count`, and other threads can work meanwhile."""
+    parts = np.array_split(np.frombuffer(block, np.uint8), 1 + (len(block) >> 19))
+    return sum(int(np.count_nonzero(part == ord("\n"))) for part in parts)
+
+
+def unmistakable(block: bytes) -> tuple[bytes, int]:
+    """Polars takes text that starts with x^ for zlib's. Also gives the lines put before it."""
+    return (b"\n" + block, 1) if block.startswith(b"x") else (block, 0)

@@ -7,7 +7,7 @@ import polars as pl
 from evalcluster.inputs.sources import refuse
 from evalcluster.matching import are_distinct, keys_of
 
-TEXTS = dict.fromkeys(("id", "hash", "title", "text"), pl.String)
+TEXT_COLUMNS = dict.fromkeys(("id", "hash", "title", "text"), pl.String)
 
 
 def normalised(text: str) -> str:

@@ -133,9 +133,11 @@ def _has_coerced(table: pl.DataFrame, places: Places, block: bytes) -> bool:
     tests = []
     for role, name in ((role, name) for role, names in places.items() for name in names):
         if table.schema[name] == pl.String:
-            number = r"-?\d+[.eE]" if role in IDS else r"-?\d"
-            if table[name].str.contains(rf"^(?:[\[{{]|true$|false$|{number}[-+\d.eE]*$)").any():
+            cells, number = table[name], r"-?\d+[.eE]" if role in IDS else r"-?\d"
+            initials = cells.cast(pl.Binary).bin.get(0, null_on_oob=True)
+            odd = cells.filter(initials.is_in(list(b"[{tf-0123456789")))
+            if odd.str.contains(rf"^(?:[\[{{]|true$|false$|{number}[-+\d.eE]*$)").any():
                 tests.append(rf'"{pl.escape_regex(name)}"\s*:\s*(?:[\[{{tf]|{number})')
-            if table[name].str.contains("\0", literal=True).any():
+            if b"\\" in block and cells.str.contains("\0", literal=True).any():
                 return True
     return bool(tests) and bool(pl.Series([block.decode()]).str.contains("|".join(tests)).item())

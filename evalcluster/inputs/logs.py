@@ -4,7 +4,7 @@ import polars as pl
 
 from evalcluster.errors import SetupError, examples
 from evalcluster.inputs.cells import filled
-from evalcluster.inputs.hashes import TEXTS, hashed
+from evalcluster.inputs.hashes import TEXT_COLUMNS, hashed
 from evalcluster.inputs.queries import as_queries
 from evalcluster.inputs.sources import hints, setting, shown
 
@@ -33,7 +33,9 @@ def logged_documents(rows: pl.DataFrame, location: str) -> tuple[pl.DataFrame, p
     documents = hashed(texts).with_columns(id=PREFIX + pl.col("hash").str.head(16))
     ids = texts.with_columns(doc_id=documents["id"])
     rows = rows.join(ids, on=["title", "text"], how="left", maintain_order="left")
-    return rows.drop("title", "text"), documents.select(*TEXTS).unique("id", maintain_order=True)
+    return rows.drop("title", "text"), documents.select(*TEXT_COLUMNS).unique(
+        "id", maintain_order=True
+    )
 
 
 def _require_passages(rows: pl.DataFrame, texts: pl.Series, location: str) -> None:
@@ -68,4 +70,4 @@ def logged_queries(rows: pl.DataFrame, location: str) -> pl.DataFrame:
             f"{shown(location)}: its queries look like ids ({examples(asked['query'])}). "
             'Set queries = "FILE" in the study: a model judges text, not ids.'
         )
-    return as_queries(asked, location, REWRITTEN).select(*TEXTS)
+    return as_queries(asked, location, REWRITTEN).select(*TEXT_COLUMNS)

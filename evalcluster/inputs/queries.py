@@ -8,7 +8,7 @@ import polars as pl
 from evalcluster.inputs import beir
 from evalcluster.inputs.cells import filled
 from evalcluster.inputs.columns import LABELS, QUERIES, TAG
-from evalcluster.inputs.hashes import TEXTS, hashed, one_text_each
+from evalcluster.inputs.hashes import TEXT_COLUMNS, hashed, one_text_each
 from evalcluster.inputs.records import tags
 from evalcluster.inputs.sources import refuse
 from evalcluster.inputs.tables import read_whole
@@ -40,7 +40,7 @@ def read_queries(location: str) -> tuple[pl.DataFrame, Tags]:
             if value := " ".join(unicodedata.normalize("NFKC", value).split()):
                 value = spellings.setdefault((name, value.casefold()), value)
                 found.setdefault(name.removeprefix(TAG), {})[key] = value
-    return queries.select(*TEXTS), found
+    return queries.select(*TEXT_COLUMNS), found
 
 
 def as_queries(rows: pl.DataFrame, location: str, remedy: str) -> pl.DataFrame:

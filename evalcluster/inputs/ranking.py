@@ -64,7 +64,7 @@ def ranked(source: str, rows: pl.DataFrame, by: str = "score") -> Run:
     if query_ids.n_unique() < len(sizes) or (follows[1:] & (values[1:] > values[:-1])).any():
         return ranked(source, rows.sort("query_id", by, descending=[False, True]), by)
 
-    key = keys_of(rows["doc_id"])
+    key = keys_of(rows["doc_id"]).copy()
     if not are_distinct(numbered_keys(key, np.arange(len(sizes)), sizes)):
         distinct = rows.unique(PAIR, keep="first", maintain_order=True)
         if repeats := rows.height - distinct.height:

@@ -179,6 +179,12 @@ def _first_askings(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Remark]]:
 def _ids_or_texts(rows: pl.DataFrame, location: str, by_id: bool) -> pl.DataFrame:
     """Leaves a column `doc_id` or a column `text`."""
     is_text = not by_id or bool(hints(location).get("text"))
+    if (
+        "results" in rows.columns
+        and not rows["results"].count()
+        and {"doc_id", "text"} & {*rows.columns}
+    ):
+        rows = rows.drop("results")  # from a stretch of the file in which every list is empty
     if "results" in rows.columns:
         role = "text" if is_text else "doc_id"
         given = pl.coalesce(name for name in (role, "results") if name in rows.columns)

@@ -12,7 +12,7 @@ import polars as pl
 from evalcluster.errors import SetupError
 from evalcluster.inputs import columns
 from evalcluster.inputs.delimited import Head, Header
-from evalcluster.inputs.files import Blocks, at
+from evalcluster.inputs.files import Blocks, at, unmistakable
 
 _SPACE = ord(" ")
 _NUMBER = re.compile(r"[-+]?\.?\d[-+.\deE]*")
@@ -117,6 +117,7 @@ def _checked(location: str, first: int, data: bytes, layout: Layout) -> pl.DataF
 
 
 def _fields(first: int, data: bytes, **options: Any) -> pl.DataFrame:
+    data, options["skip_lines"] = unmistakable(data)
     rows = pl.read_csv(data, has_header=False, separator=" ", quote_char=None, **options)
     return rows.with_row_index("line", first)
 

@@ -74,7 +74,7 @@ class CrossEncoderAdapter:
             results: list[Reply | Fault] = []
             try:
                 results += await asyncio.to_thread(self._grade, [pair[:2] for pair in batch])
-            except (RuntimeError, IndexError, ValueError) as error:
+            except Exception as error:  # the tokenizer raises just that, and calls are waiting
                 message = f"{self.judge.model} failed on {self._device}: {str(error)[:300]}"
                 results += [Fault("stop", message)] * len(batch)
             for (_, _, future), result in zip(batch, results, strict=True):

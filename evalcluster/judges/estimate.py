@@ -47,13 +47,13 @@ def with_estimates(pairs: pl.DataFrame, judge: Judge) -> pl.DataFrame:
     if not judge.is_served:
         return pairs.with_columns(calls=pl.lit(1, pl.Int64), input_tokens=0.0)
     fixed = pl.select(tokens(pl.lit(fixed_prompt(judge)))).item() + _FRAMING_TOKENS
-    length = pl.col("characters")
-    calls = windows.count(length, judge.window)
+    length, calls = pl.col("characters"), pl.col("calls")
+    pairs = pairs.with_columns(calls=windows.count(length, judge.window))
     overlap = 1 + (calls - 1) * (judge.window // 10) / length.clip(lower_bound=1)
     each_call = fixed + pl.col("query_tokens").cast(pl.Float64) + pl.col("title_tokens")
     total = each_call * calls + pl.col("text_tokens") * overlap
     ratio = models.token_ratio(judge.pin.snapshot)
-    return pairs.with_columns(calls=calls, input_tokens=total * ratio)
+    return pairs.with_columns(input_tokens=total * ratio)
 
 
 def expected_usage(pairs: pl.DataFrame, judge: Judge) -> Usage:

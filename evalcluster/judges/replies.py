@@ -45,6 +45,7 @@ class Fault:
     kind: Literal["throttled", "busy", "lost", "down", "settings", "forbidden", "gone", "stop"]
     message: str
     retry_after: float | None = None
+    is_unsent: bool = False  # no connection was made
 
     @property
     def passes(self) -> bool:

@@ -123,7 +123,9 @@ class ServedAdapter(ABC):
             chain.append(chain[-1].__cause__)
         unsent = any(isinstance(c, ClientConnectorError | ConnectionTimeoutError) for c in chain)
         reason = self.redacted(str(chain[-1]) or type(chain[-1]).__name__)[:200]
-        return Fault("busy" if unsent else "lost", f"{self.client.base_url}: {reason}")
+        return Fault(
+            "busy" if unsent else "lost", f"{self.client.base_url}: {reason}", None, unsent
+        )
 
     def cut_off(self) -> Reply:
         return failed(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from evalcluster.errors import counted, examples
+from evalcluster.report import wording
 from evalcluster.report.body import body
 from evalcluster.report.study import show_leaderboard, what_it_takes
 from evalcluster.report.terminal import Terminal
@@ -26,20 +27,12 @@ _EXCERPT = 160
 
 
 def score_text(score: Score | None, sign: str = "") -> str:
-    """`sign` is + for a difference."""
-    if score is None:
-        return ""
-    if score.range:
-        return f"{score.range[0]:{sign}z.4f} to {score.range[1]:{sign}z.4f}"
-    around = "".join(
-        f" [{a:{sign}z.3f}, {b:{sign}z.3f}]" for a, b in filter(None, [score.interval])
-    )
-    return f"{score.value:{sign}z.4f}{around}"
+    return wording.figure(score.value, score.range, score.interval, sign) if score else ""
 
 
 def _legend(out: Terminal, answer: Answer, *said: str) -> None:
     over = f"{answer.metric} over {counted(answer.queries, 'query', 'queries')}."
-    ranges = ["'a to b' is the range that missing grades allow."] * bool(answer.missing)
+    ranges = [wording.RANGES] * bool(answer.missing)
     words = [over, "Brackets are 95% intervals.", *ranges, *said, *answer.definitions]
     out.say(" ".join(words), "dim")
     _shortfall(out, answer.missing)
@@ -61,7 +54,7 @@ def _shortfall(out: Terminal, missing: Shortfall | None) -> None:
 
 @body.register
 def _priced(result: PricedComparison, out: Terminal) -> None:
-    show_leaderboard(out, result)
+    show_leaderboard(result, out)
     _shortfall(out, result.missing)
 
 

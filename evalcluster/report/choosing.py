@@ -20,7 +20,7 @@ _LEADS = {
 def _selection(result: Selection, out: Terminal) -> None:
     leader, *rivals = result.contenders
     rows = [
-        [system.name, _standing(result, system.name), _score(system, result.metric)]
+        [system.name, _role(result, system.name), _score(system, result.metric)]
         for system in result.systems
     ]
     out.say()
@@ -41,7 +41,7 @@ def _selection(result: Selection, out: Terminal) -> None:
         out.say(f"Recommended among the tied, by the study's prefer: {result.recommended}.", "bold")
     if result.finished:
         out.say("\nThe contenders, judged in full, as a pool of their own:")
-        show_leaderboard(out, result.finished)
+        show_leaderboard(result.finished, out)
     out.say(_saved(result))
 
 
@@ -80,7 +80,7 @@ def _difference(result: GateResult) -> str | None:
     return f"The difference is {result.difference:+z.4f}, and {around}."
 
 
-def _standing(result: Selection, name: str) -> str:
+def _role(result: Selection, name: str) -> str:
     if not result.winner:
         return "undecided" * (name in result.undecided)
     return "winner" if name == result.winner else "may be as good" * (name in result.contenders)

@@ -1,7 +1,8 @@
 """Submitted jobs and campaigns in a terminal."""
 
+from evalcluster.report import wording
 from evalcluster.report.body import body
-from evalcluster.report.study import score_cell, show_leaderboard
+from evalcluster.report.study import show_leaderboard
 from evalcluster.report.terminal import Terminal
 from evalcluster.report.text import dollars
 from evalcluster.results.clusters import (
@@ -48,7 +49,7 @@ def _jobs(result: JobList, out: Terminal) -> None:
 def _campaign(result: CampaignResult, out: Terminal) -> None:
     for entry in result.entries:
         out.say(f"\n{entry.study}, judged by {entry.judge}", "bold")
-        show_leaderboard(out, entry)
+        show_leaderboard(entry, out)
     header = ["Study", "Judge", "Leader", "Tied", "Systems", "Pairs", "Reuse", "Cost"]
     header += ["Metric", "Leader's score"]
     validated = any(entry.validation for entry in result.entries)
@@ -78,7 +79,7 @@ def _rows(entry: CampaignEntry, validated: bool) -> list[list[str]]:
         [
             *([""] * len(about) if number else about),
             metric,
-            score_cell(leader, metric).partition(" [")[0],
+            wording.score(leader, metric),
             *figures.get(metric, ["-"] * (len(_FIGURES) + 1) * validated),
         ]
         for number, metric in enumerate(entry.metrics)

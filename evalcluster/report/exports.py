@@ -6,33 +6,18 @@ import io
 from evalcluster.errors import counted
 from evalcluster.inputs.sheet import inert_cell
 from evalcluster.report import markdown, wording
-from evalcluster.report.study import score_cell
 from evalcluster.report.text import inert
 from evalcluster.results import Comparison
 
 
 def as_markdown(board: Comparison, prefer: list[str], concerns: list[str]) -> str:
-    rows = [
-        [
-            str(system.group),
-            system.name,
-            *(score_cell(system, metric) for metric in board.metrics),
-            wording.rank(system),
-        ]
-        for system in board.systems
-    ]
     judge = board.judge + (f" ({board.checkpoint})" if board.checkpoint else "")
-    legend = [
-        f"Judged by {judge} on {counted(board.queries, 'query', 'queries')}, seed {board.seed}.",
-        "Brackets and ranks are 95% intervals, and a group is tied with its leader.",
-        *["'a to b' is the range that missing grades allow."] * wording.has_ranges(board),
-        *board.definitions,
-    ]
+    about = f"Judged by {judge} on {counted(board.queries, 'query', 'queries')}, seed {board.seed}."
     verdict = wording.verdict(board, prefer)
     blocks = [
         f"**{markdown.escaped(verdict.headline)}.** {markdown.escaped(verdict.detail)}",
-        markdown.table(["Group", "System", *board.metrics, "Rank"], rows, left=2),
-        markdown.escaped(" ".join(legend)),
+        markdown.table(*wording.table(board), left=2),
+        markdown.escaped(f"{about} {wording.legend(board)}"),
         "\n".join(f"- {markdown.escaped(said)}" for said in (*concerns, *board.notes)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -1,9 +1,11 @@
 """Drift checks and corrected leaderboards in a terminal."""
 
 from evalcluster.errors import counted, examples
-from evalcluster.report.study import score_cell, show_leaderboard, what_it_takes
+from evalcluster.report.body import body
+from evalcluster.report.study import show_leaderboard, what_it_takes
 from evalcluster.report.terminal import Terminal
-from evalcluster.results import Check, Correction, History, Migration
+from evalcluster.report.wording import score_and_interval
+from evalcluster.results import Check, Correction, Drift, History, Migration, Sheet
 
 _FIGURES = {
     "agreement": "Exact agreement",
@@ -21,7 +23,13 @@ def _number(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}"
 
 
-def show_check(out: Terminal, ours: str, check: Check) -> None:
+@body.register
+def _drift(result: Drift, out: Terminal) -> None:
+    for check in result.checks:
+        _check(out, result.judge, check)
+
+
+def _check(out: Terminal, ours: str, check: Check) -> None:
     other = "itself" if check.judge == ours else check.judge
     sample = f"{counted(check.pairs, 'pair')} of {counted(check.queries, 'query', 'queries')}"
     out.say(f"\n{ours} against {other}, on {sample}", "bold")
@@ -63,7 +71,8 @@ def _figures(out: Terminal, ours: str, check: Check) -> None:
     out.table([f"{ours} down, {check.judge} across", *grades], counts)
 
 
-def show_history(out: Terminal, history: History) -> None:
+@body.register
+def _history(history: History, out: Terminal) -> None:
     rows = [
         [
             check.time,
@@ -80,12 +89,13 @@ def show_history(out: Terminal, history: History) -> None:
     )
 
 
-def show_correction(out: Terminal, result: Correction) -> None:
+@body.register
+def _correction(result: Correction, out: Terminal) -> None:
     deciding = result.metrics[0]
     rows = [
         [
             system.name,
-            *(score_cell(system, metric) for metric in result.metrics),
+            *(score_and_interval(system, metric) for metric in result.metrics),
             "{} [{:+.3f}, {:+.3f}]".format(_number(system.difference), *system.difference_interval),
             _number(system.uncorrected[deciding]),
         ]
@@ -101,16 +111,22 @@ def show_correction(out: Terminal, result: Correction) -> None:
     out.say(f"Could be best: {examples(result.best, 8)}.", "bold")
 
 
-def show_migration(out: Terminal, result: Migration) -> None:
-    show_correction(out, result)
+@body.register
+def _migration(result: Migration, out: Terminal) -> None:
+    _correction(result, out)
     verb = "is unclear" if result.decision == "unclear" else result.decision
     out.say(f"The decision {verb}. {result.why}", "bold")
     if result.finished:
         out.say(f"\nThe kept systems, judged in full by {result.against}:", "bold")
-        show_leaderboard(out, result.finished)
+        show_leaderboard(result.finished, out)
         if not result.incomplete:
             out.say(f'To go on, set judge = "{result.against}" in the study, with only these runs.')
     else:
         kept = counted(len(result.kept), "system")
         out.say(f"Adding --finish judges {kept} in full: {what_it_takes(result.finish_kept)}.")
         out.say(f"--keep names your own; all would take {what_it_takes(result.finish_all)}.")
+
+
+@body.register
+def _sheet(result: Sheet, out: Terminal) -> None:
+    out.say(f"Wrote {result.pairs:,} pairs of {len(result.sample)} queries to {result.output}.")

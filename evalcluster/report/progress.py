@@ -35,7 +35,7 @@ class Display:
         self.close()
         self._history.clear()
         if self._terminal:
-            show_estimate(self._terminal, estimate)
+            show_estimate(estimate, self._terminal)
 
     def confirm(self, question: str) -> bool | None:
         if not (sys.stdin and sys.stdin.isatty()):

@@ -3,13 +3,15 @@
 from collections import Counter
 
 from evalcluster.errors import counted
+from evalcluster.report.body import body
 from evalcluster.report.study import show_failures
 from evalcluster.report.terminal import Terminal
 from evalcluster.report.text import dollars
-from evalcluster.results import FailureList, StoreStatus, Verification
+from evalcluster.results import Compaction, FailureList, Forgetting, StoreStatus, Verification
 
 
-def show_status(out: Terminal, status: StoreStatus) -> None:
+@body.register
+def _status(status: StoreStatus, out: Terminal) -> None:
     rows = [
         [
             own.checkpoint,
@@ -24,16 +26,29 @@ def show_status(out: Terminal, status: StoreStatus) -> None:
     out.say(f"{status.store}: {dollars(status.cost_usd)} spent in all{checks}.")
 
 
-def show_failure_list(out: Terminal, listed: FailureList) -> None:
+@body.register
+def _failure_list(listed: FailureList, out: Terminal) -> None:
     kinds = Counter((failure.checkpoint, failure.kind) for failure in listed.failures)
     for (checkpoint, kind), count in sorted(kinds.items()):
         out.say(f"{checkpoint}: {count:,} {kind}")
     show_failures(out, listed.failures, len(listed.failures))
 
 
-def show_verification(out: Terminal, result: Verification) -> None:
+@body.register
+def _verification(result: Verification, out: Terminal) -> None:
     for key, problem in result.damaged.items():
         out.say(f"{key}: {problem}{'; set aside' * result.set_aside}", "red")
     out.say(f"Read {counted(result.files, 'file')}; {len(result.damaged):,} damaged.")
     if result.error:
         out.say(f"Error: {result.error}", "bold red")
+
+
+@body.register
+def _compaction(result: Compaction, out: Terminal) -> None:
+    out.say(f"Merged {counted(result.merged, 'part')} into {result.written:,}.")
+
+
+@body.register
+def _forgetting(result: Forgetting, out: Terminal) -> None:
+    documents = counted(result.documents, "document")
+    out.say(f"Removed the text of {documents} from {counted(result.rows, 'row')}.")

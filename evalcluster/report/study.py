@@ -1,15 +1,29 @@
-"""Plans and leaderboards in a terminal."""
+"""Plans, leaderboards and written files in a terminal."""
 
 from collections.abc import Sequence
 
 from evalcluster.errors import counted, examples
+from evalcluster.report import wording
+from evalcluster.report.body import body
 from evalcluster.report.terminal import Terminal
 from evalcluster.report.text import dollars, duration
-from evalcluster.results import CorrectedSystem, Estimate, Failure, Leaderboard, Plan, SystemResult
+from evalcluster.results import (
+    Coverage,
+    Estimate,
+    Export,
+    Failure,
+    Leaderboard,
+    NewStudy,
+    Plan,
+    Report,
+    Result,
+    Run,
+)
 from evalcluster.results.study import PriceOption
 
 
-def show_estimate(out: Terminal, estimate: Estimate) -> None:
+@body.register
+def show_estimate(estimate: Estimate, out: Terminal) -> None:
     if isinstance(estimate, Plan):
         _pool(out, estimate)
     if estimate.calls:
@@ -78,27 +92,13 @@ def _options(out: Terminal, options: Sequence[PriceOption]) -> None:
     )
 
 
-def show_leaderboard(out: Terminal, board: Leaderboard) -> None:
-    rows = [
-        [
-            str(system.group),
-            system.name,
-            *(score_cell(system, metric) for metric in board.metrics),
-            "-".join(map(str, dict.fromkeys(system.rank_interval))),
-        ]
-        for system in board.systems
-    ]
-    out.table(["Group", "System", *board.metrics, "Rank"], rows, left=2)
+@body.register
+def show_leaderboard(board: Leaderboard, out: Terminal) -> None:
+    out.table(*wording.table(board, dash="-"), left=2)
     out.say(_verdict(board), "bold")
     if board.recommended and len(board.best) > 1:
         out.say(f"Recommended among them, by the study's prefer: {board.recommended}.", "bold")
-    legend = (
-        f"Over {counted(board.queries, 'query', 'queries')}. Brackets and ranks are 95% "
-        "intervals, and a group is tied with its leader."
-    )
-    if any(system.ranges for system in board.systems):
-        legend += " 'a to b' is the range that missing grades allow."
-    out.say(" ".join([legend, *board.definitions]), "dim")
+    out.say(f"Over {counted(board.queries, 'query', 'queries')}. {wording.legend(board)}", "dim")
     by_query = [
         [system.name, query, *(f"{scores[metric][query]:.4f}" for metric in board.metrics)]
         for system in board.systems
@@ -109,13 +109,6 @@ def show_leaderboard(out: Terminal, board: Leaderboard) -> None:
         out.table(["System", "Query", *board.metrics], by_query, left=2)
 
 
-def score_cell(system: SystemResult | CorrectedSystem, metric: str) -> str:
-    score = system.scores[metric]
-    if score is None:
-        return "{:.4f} to {:.4f}".format(*system.ranges[metric])
-    return "{:.4f} [{:.3f}, {:.3f}]".format(score, *system.intervals[metric])
-
-
 def _verdict(board: Leaderboard) -> str:
     leader, *tied = board.best
     if not board.settled:
@@ -123,6 +116,43 @@ def _verdict(board: Leaderboard) -> str:
     if tied:
         return f"Best on {board.metrics[0]}: {leader}, tied with {examples(tied, 8)}."
     return f"Best on {board.metrics[0]}: {leader}."
+
+
+@body.register
+def _run(result: Run, out: Terminal) -> None:
+    for own in (result, *result.others):
+        pool = own.pool
+        out.say(
+            f"\n{own.judge}: {pool.judged:,} judged, {pool.reused:,} reused, "
+            f"{pool.failed:,} failed, {pool.pending:,} pending."
+        )
+        show_leaderboard(own, out)
+        if own is not result:
+            show_remarks(own, out)
+
+
+@body.register
+def _export(result: Export, out: Terminal) -> None:
+    out.say(f"Wrote {counted(result.rows, 'judgment')} to {result.output}.")
+
+
+@body.register
+def _report(result: Report, out: Terminal) -> None:
+    out.say(f"Wrote {result.output} ({result.bytes / 1000:,.0f} kB).")
+    out.notes([said for said in result.concerns if said != f"Incomplete: {result.incomplete}"])
+
+
+@body.register
+def _new_study(result: NewStudy, out: Terminal) -> None:
+    out.say(f"Wrote {result.study}. Next: `evalcluster plan`, which spends nothing.")
+
+
+def show_remarks(result: Result, out: Terminal) -> None:
+    out.notes(result.notes)
+    if isinstance(result, Coverage) and result.failures:
+        show_failures(out, result.failures, result.pool.failed)
+    if result.incomplete:
+        out.say(f"Incomplete: {result.incomplete}", "bold red")
 
 
 def show_failures(out: Terminal, failures: Sequence[Failure], count: int) -> None:

@@ -1,10 +1,12 @@
-"""A leaderboard in words, for a reader who will see no terminal."""
+"""Scores and leaderboards in words, the same in a terminal, in Markdown and on a page."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from evalcluster.errors import counted, examples
-from evalcluster.results import CorrectedSystem, Leaderboard, SystemResult
+from evalcluster.results import CorrectedSystem, Interval, Leaderboard, SystemResult
+
+RANGES = "'a to b' is the range that missing grades allow."
 
 
 class Verdict(NamedTuple):
@@ -37,9 +39,36 @@ def verdict(board: Leaderboard, prefer: Sequence[str]) -> Verdict:
     )
 
 
+def figure(
+    value: float | None, range_: Interval | None, interval: Interval | None = None, sign: str = ""
+) -> str:
+    """`sign` is + for a difference."""
+    if range_:
+        return f"{range_[0]:{sign}z.4f} to {range_[1]:{sign}z.4f}"
+    around = f" [{interval[0]:{sign}z.3f}, {interval[1]:{sign}z.3f}]" if interval else ""
+    return f"{value:{sign}z.4f}{around}"
+
+
 def score(system: SystemResult | CorrectedSystem, metric: str) -> str:
-    value = system.scores[metric]
-    return "{:.3f} to {:.3f}".format(*system.ranges[metric]) if value is None else f"{value:.4f}"
+    return figure(system.scores[metric], system.ranges.get(metric))
+
+
+def score_and_interval(system: SystemResult | CorrectedSystem, metric: str) -> str:
+    return figure(system.scores[metric], system.ranges.get(metric), system.intervals[metric])
+
+
+def table(board: Leaderboard, dash: str = "–") -> tuple[list[str], list[list[str]]]:
+    """Its header and its rows."""
+    rows = [
+        [str(s.group), s.name, *(score_and_interval(s, m) for m in board.metrics), rank(s, dash)]
+        for s in board.systems
+    ]
+    return ["Group", "System", *board.metrics, "Rank"], rows
+
+
+def legend(board: Leaderboard) -> str:
+    brackets = "Brackets and ranks are 95% intervals, and a group is tied with its leader."
+    return " ".join([brackets, *[RANGES] * has_ranges(board), *board.definitions])
 
 
 def ends(system: SystemResult | CorrectedSystem, metric: str) -> tuple[float, float]:
@@ -48,8 +77,8 @@ def ends(system: SystemResult | CorrectedSystem, metric: str) -> tuple[float, fl
     return system.ranges[metric] if value is None else (value, value)
 
 
-def rank(system: SystemResult) -> str:
-    return "–".join(map(str, dict.fromkeys(system.rank_interval)))
+def rank(system: SystemResult, dash: str = "–") -> str:
+    return dash.join(map(str, dict.fromkeys(system.rank_interval)))
 
 
 def chance(probability: float) -> str:

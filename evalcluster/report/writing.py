@@ -7,8 +7,8 @@ from evalcluster.inputs.files import locate, shown
 from evalcluster.report.exports import as_csv, as_markdown
 from evalcluster.results.reporting import Report
 from evalcluster.workflows.findings.answer import answer, concerns
-from evalcluster.workflows.findings.history import history
 from evalcluster.workflows.grades.gradebook import Gradebook
+from evalcluster.workflows.watching.history import series_of
 
 _FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".csv": "csv"}
 
@@ -22,7 +22,7 @@ def write_report(book: Gradebook, output: str | None, seed: int, text: bool, dri
         raise SetupError(f"Cannot write a report as {output!r}. End it in .html, .md or .csv.")
     if drift and format != "html":
         raise SetupError("The drift report is a page, so its name must end in .html.")
-    checks = history(book.study)
+    checks = series_of(book.study, book.study.records.checks())
     if drift:
         (page, said), notes, incomplete = drift_page(book, checks, seed, text), [], None
         data = page.encode()

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from evalcluster.stats.rankings import Floats, Ints
+from evalcluster.stats.rankings import Bounds, Floats, Ints
 
 DRAWS = 10_000
 TIED_ABOVE = 0.05
 FEWEST_QUERIES = 10
 EQUAL_WITHIN = 1e-10  # sums of the same numbers in another order differ by less
+TOO_FEW = f"With under {FEWEST_QUERIES} queries, no sole winner is named."
 _TAILS = (0.025, 0.975)
 
 
@@ -31,6 +32,23 @@ def resampled_means(scores: Sequence[Floats], seed: int) -> list[Floats]:
         times = np.bincount(picks.ravel(), minlength=count * queries).reshape(count, queries)
         means[:, start : start + count] = stacked @ (times.T / queries)
     return np.split(means, np.cumsum([len(matrix) for matrix in scores])[:-1])
+
+
+def resampled(bounds: Sequence[Bounds], seed: int) -> list[Bounds]:
+    """The same for both ends of each. Ends that are one array stay one."""
+    distinct = {id(scores): scores for ends in bounds for scores in ends}
+    means = dict(zip(distinct, resampled_means(list(distinct.values()), seed), strict=True))
+    return [(means[id(low)], means[id(high)]) for low, high in bounds]
+
+
+def middles(low: Floats, high: Floats) -> Floats:
+    """What systems are ordered by, rounded so that equal scores are equal."""
+    middle: Floats = np.round((low + high).mean(axis=1), 10) / 2
+    return middle
+
+
+def best_first(low: Floats, high: Floats) -> Ints:
+    return np.argsort(-middles(low, high), kind="stable")
 
 
 def intervals(low: Floats, high: Floats) -> Floats:
@@ -53,12 +71,29 @@ def _count(flags: NDArray[np.bool]) -> Ints:
     return counts
 
 
+def _swaps(low: Floats, highs: Floats) -> tuple[Floats, NDArray[np.bool]]:
+    """How often each row of `highs` could be above `low`; and in which draws it is not below."""
+    above, not_below = highs > low + EQUAL_WITHIN, highs >= low - EQUAL_WITHIN
+    return (_count(above) + _count(not_below)) / (2 * DRAWS), not_below
+
+
+def surely_above(low: Floats, high: Floats) -> bool:
+    """Whether the draws of `low` are above those of `high`, beyond a tie."""
+    return bool(_swaps(low, high[None])[0][0] <= TIED_ABOVE)
+
+
 @dataclass(frozen=True)
 class Standings:
     swaps: Floats  # [a, b]: how often b could come out above a, an equal draw counting half
     ranks: Ints  # each system's 95% interval
     groups: list[list[int]]  # the best first; each is a leader and all that may be tied with it
     settled: bool  # no missing grade could change the first group
+    has_enough_queries: bool = True
+
+    @property
+    def beats(self) -> NDArray[np.bool]:
+        """[a, b]: a is above b, beyond a tie."""
+        return (self.swaps <= TIED_ABOVE) & self.has_enough_queries
 
 
 def standings(low: Floats, high: Floats, drawn_low: Floats, drawn_high: Floats) -> Standings:
@@ -68,15 +103,13 @@ def standings(low: Floats, high: Floats, drawn_low: Floats, drawn_high: Floats) 
     small = np.min_scalar_type(count + 1)
     surely_above = np.zeros((count, DRAWS), small)
     for a in range(count):
-        above = drawn_high > drawn_low[a] + EQUAL_WITHIN
-        not_below = drawn_high >= drawn_low[a] - EQUAL_WITHIN
-        above[a], not_below[a] = False, True
-        most[a] = (_count(above) + _count(not_below)) / (2 * DRAWS)
+        most[a], not_below = _swaps(drawn_low[a], drawn_high)
+        most[a, a], not_below[a] = 0.5, True
         ranks[a, 1] = np.quantile(not_below.sum(axis=0, dtype=small), _TAILS[1], method="higher")
         surely_above += ~not_below
     ranks[:, 0] = 1 + np.quantile(surely_above, _TAILS[0], axis=1, method="lower")
     if low.shape[1] < FEWEST_QUERIES:
-        return Standings(most, np.tile([1, count], (count, 1)), [list(range(count))], True)
+        return Standings(most, np.tile([1, count], (count, 1)), [list(range(count))], True, False)
 
     floor, ceiling = low.mean(axis=1), high.mean(axis=1)
 

@@ -9,9 +9,7 @@ import numpy as np
 
 from evalcluster.errors import SetupError, suggest
 from evalcluster.stats.measures import ALIASES, MEASURES, Fraction, Measure
-from evalcluster.stats.rankings import Floats, Rankings
-
-Bounds = tuple[Floats, Floats]  # the least and the most, as systems × queries
+from evalcluster.stats.rankings import Bounds, Floats, Rankings
 
 _SPELLING = re.compile(r"(\w+)\s*(?:\((.{0,500})\))?\s*(?:@\s*(\d{1,9}))?")
 _NAMES = {name.lower(): name for name in MEASURES} | {k.lower(): v for k, v in ALIASES.items()}

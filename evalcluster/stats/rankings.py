@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
+Bounds = tuple[Floats, Floats]  # the least and the most, as systems × queries
 
 _RESULTS_AT_ONCE = 200_000
 

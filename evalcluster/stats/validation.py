@@ -12,11 +12,10 @@ def validate(judged: Floats, human: Floats, seed: int) -> dict[str, float]:
     first, second = np.triu_indices(len(human), 1)
     ours, theirs = np.sign(means[:, first] - means[:, second])
     (drawn,) = bootstrap.resampled_means([human], seed)
-    swaps = bootstrap.standings(human, human, drawn, drawn).swaps
-    swap = np.where(theirs < 0, swaps[second, first], swaps[first, second])
-    same, tied = ours == theirs, (swap > bootstrap.TIED_ABOVE) | (theirs == 0)
-    # On fewer queries every pair is tied, which would excuse anything.
-    can_tie = human.shape[1] >= bootstrap.FEWEST_QUERIES
+    standings = bootstrap.standings(human, human, drawn, drawn)
+    apart = np.where(theirs < 0, standings.beats[second, first], standings.beats[first, second])
+    same, tied = ours == theirs, ~apart | (theirs == 0)
+    can_tie = standings.has_enough_queries  # on fewer, every pair is tied and excused
     return {
         "rho": agreement.rho(means),
         "tau": agreement.tau(means),

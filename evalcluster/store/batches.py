@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field, fields
 
 import polars as pl
 
-from evalcluster.folders import Entry
 from evalcluster.store.parts import encode, read_part
 from evalcluster.store.store import Store, area
 
@@ -40,7 +39,7 @@ class OpenBatches:
         """None if another job has just closed the batch."""
         with suppress(FileNotFoundError):
             if record.pairs not in self._tables:
-                table = read_part(self._store.folder, Entry(record.pairs, 0, 0))
+                table = read_part(self._store.folder, record.pairs)
                 self._tables[record.pairs] = pl.DataFrame(table)
         return self._tables.get(record.pairs)
 

@@ -28,7 +28,7 @@ class Index:
         """The rows, and the parts that they come from."""
         with suppress(StoreError, FileNotFoundError):
             for entry in list_parts(self._folder, self._area)[-1:]:
-                table = read_part(self._folder, entry)
+                table = read_part(self._folder, entry.key)
                 covered = json.loads(table.schema.metadata[b"parts"])
                 if all(key in parts for key in covered):
                     return pl.DataFrame(table), covered

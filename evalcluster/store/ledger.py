@@ -6,30 +6,33 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from evalcluster.matching import Keys, Lookup, are_distinct, gathered, keys_of
+from evalcluster.matching import Keys, Lookup, are_distinct, gathered, joined
 from evalcluster.store.batches import OpenBatches
 from evalcluster.store.index import Index
+from evalcluster.store.schema import HASHES
 from evalcluster.store.store import Store, area
 
-KEY = ["query_hash", "doc_hash"]
-_ROW = [*KEY, "id", "job", "judged_at"]
+_ROW = [*HASHES, "id", "job", "judged_at"]
 _FIRST = ["judged_at", "id"]  # of two rows for a pair, the earliest counts, then the lowest id
 _INDEX_FROM_PARTS = 50
 
 
+def keyed(pairs: pl.DataFrame) -> pl.DataFrame:
+    """Each one's `key`, and a second hash as a `check`, so that no pair gets another's grade."""
+    query, document = map(pl.col, HASHES)
+    hashes = pairs.select(query.hash(0), document.hash(1), check=document.hash(7))  # in one pass
+    key = joined(hashes["query_hash"].to_numpy(), hashes["doc_hash"].to_numpy())
+    return pl.DataFrame({"key": key, "check": hashes["check"]})
+
+
 def pair_keys(pairs: pl.DataFrame) -> Keys:
-    return keys_of(*pairs[KEY])
+    keys: Keys = keyed(pairs)["key"].to_numpy()
+    return keys
 
 
-def _checks(pairs: pl.DataFrame) -> Keys:
-    """A second hash, so that no pair can get another's grade."""
-    return keys_of(pairs["doc_hash"], seed=7)
-
-
-def _keyed(rows: pl.DataFrame) -> pl.DataFrame:
+def _with_keys(rows: pl.DataFrame) -> pl.DataFrame:
     """Whole numbers in place of the hashes, which take six times the memory."""
-    job = pl.col("job").cast(pl.Categorical)
-    return rows.with_columns(job, key=pair_keys(rows), check=_checks(rows)).drop(KEY)
+    return rows.with_columns(pl.col("job").cast(pl.Categorical), *keyed(rows)).drop(HASHES)
 
 
 class Ledger:
@@ -58,8 +61,8 @@ class Ledger:
             rows, covered = found
             reader.skip(covered)
             self._indexed = len(covered)
-            return rows.vstack(reader.new_rows(listed=listed, each=_keyed))
-        return reader.new_rows(listed=listed, each=_keyed)
+            return rows.vstack(reader.new_rows(listed=listed, each=_with_keys))
+        return reader.new_rows(listed=listed, each=_with_keys)
 
     def keep_index(self) -> None:
         """If enough parts have come since the last one."""
@@ -80,7 +83,7 @@ class Ledger:
         with self._lock:
             self._read_batches()
             judged, failed = self._readers
-            new = judged.new_rows(listed=judged.unseen(recent_only), each=_keyed)
+            new = judged.new_rows(listed=judged.unseen(recent_only), each=_with_keys)
             if new.height:
                 self._judgments, self._lookup = self._judgments.vstack(new), None
             failures = self._failures.vstack(failed.new_rows(listed=failed.unseen(recent_only)))
@@ -91,32 +94,42 @@ class Ledger:
     def has_grades(self) -> bool:
         return self._judgments.height > 0
 
-    def grades(self, pairs: pl.DataFrame, keys: Keys) -> pl.DataFrame:
-        """For each of the pairs, which have these keys: its `grade`, and the `job` that gave it."""
+    def grades(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """For each of these `keyed` pairs: its `grade`, and the `job` that gave it."""
         with self._lock:
-            if self._lookup is None:
-                rows = self._judgments
-                if not are_distinct(rows["key"].to_numpy()):
-                    rows = rows.sort(_FIRST)
-                self._grades = rows.select("grade", "job", "check").rechunk()
-                self._lookup = Lookup(rows["key"].to_numpy())
-            found = gathered(self._grades, self._lookup.find(keys))
-        return found.select(pl.when(pl.col("check") == _checks(pairs)).then(pl.col("grade", "job")))
+            self._lookup = self._lookup or self._earliest()
+            rows = self._lookup.find(pairs["key"].to_numpy())
+            found = gathered(self._grades, rows)
+        return found.select(pl.when(pl.col("check") == pairs["check"]).then(pl.col("grade", "job")))
 
-    def failures(self, keys: Keys) -> pl.DataFrame:
-        """For each pair: in how many `runs` it failed, and the latest `kind` and `message`."""
+    def _earliest(self) -> Lookup:
+        """Finds in `_grades` the row that counts for each pair."""
+        rows = self._judgments
+        lookup, grades = Lookup(rows["key"].to_numpy()), rows.select("grade", "job", "check")
+        self._grades = grades.rechunk()
+        if len(lookup.repeated):
+            twice = rows.filter(pl.col("key").is_in(pl.Series(lookup.repeated).implode()))
+            first = twice.sort(_FIRST).unique("key", keep="first")
+            places = lookup.find(first["key"].to_numpy())
+            self._grades = pl.DataFrame(
+                column.scatter(places, first[column.name]) for column in self._grades.clone()
+            )
+        return lookup
+
+    def failures(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Likewise: in how many `runs` it failed, and the latest `kind` and `message`."""
         latest = pl.col("kind", "message").last().cast(pl.Categorical)
         recent = pl.col("row").max() >= self._at_first[1]
         rows = self._failures.with_row_index("row").sort(_FIRST)
-        rows = rows.group_by(KEY).agg(latest, runs=pl.col("job").n_unique(), failed_now=recent)
-        found = gathered(rows.drop(KEY), Lookup(pair_keys(rows)).find(keys))
+        rows = rows.group_by(HASHES).agg(latest, runs=pl.col("job").n_unique(), failed_now=recent)
+        found = gathered(rows.drop(HASHES), Lookup(pair_keys(rows)).find(pairs["key"].to_numpy()))
         return found.with_columns(
             pl.col("runs").fill_null(0), pl.col("failed_now").fill_null(False)
         )
 
     def costs(self) -> pl.DataFrame:
         """Each row's `id`, `key` and `cost_usd`, and whether it `is_grade`. Rows can come twice."""
-        tables = ((self._judgments, True), (_keyed(self._failures), False))
+        tables = ((self._judgments, True), (_with_keys(self._failures), False))
         return pl.concat(rows.select("id", "key", "cost_usd", is_grade=own) for rows, own in tables)
 
     def are_spoken_for(self, pairs: pl.DataFrame) -> pl.Series:
@@ -138,8 +151,8 @@ class Ledger:
         reader = self.store.reader("judgments", self.checkpoint, wanted, self.shelf)
         stored = reader.new_rows(("doc_hash", pairs["doc_hash"].unique()))
         if not are_distinct(pair_keys(stored)):
-            stored = stored.sort(_FIRST).unique(KEY, keep="first")
-        return pairs.join(stored, on=KEY, how="left", maintain_order="left")
+            stored = stored.sort(_FIRST).unique(HASHES, keep="first")
+        return pairs.join(stored, on=HASHES, how="left", maintain_order="left")
 
 
 def _among(pairs: pl.DataFrame, keys: list[Keys]) -> pl.Series:

@@ -56,24 +56,26 @@ def encode(area: str, table: pa.Table, stem: str = "part", mark: str = "", **opt
     return Part(f"{area}/{stem}-{_when(time.time())}{mark}-{_digest(data)}.parquet", data)
 
 
-def read_part(folder: Folder, entry: Entry, columns: Sequence[str] | None = None) -> pa.Table:
+def read_part(
+    folder: Folder, key: str, columns: Sequence[str] | None = None, size: int = 0
+) -> pa.Table:
     """A whole file is checked against its name; a few columns of a large one, page by page."""
-    if columns is None or entry.size <= _READ_WHOLE_BYTES:
-        data, named = folder.read(entry.key), _NAME.search(entry.key)
+    if columns is None or size <= _READ_WHOLE_BYTES:
+        data, named = folder.read(key), _NAME.search(key)
         if named and named[1] != _digest(data):
-            raise DamagedError(folder, entry.key, "its content does not match its name")
+            raise DamagedError(folder, key, "its content does not match its name")
         source = pa.BufferReader(data)
     else:
-        source = folder.open(entry.key)
+        source = folder.open(key)
     try:
         with source, pq.ParquetFile(source, page_checksum_verification=True) as file:
             if absent := set(columns or ()) - set(file.schema_arrow.names):
-                raise DamagedError(folder, entry.key, f"it has no column {min(absent)}")
+                raise DamagedError(folder, key, f"it has no column {min(absent)}")
             return file.read(columns, use_threads=False)
     except FileNotFoundError:
         raise
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise DamagedError(folder, entry.key, str(error).strip()[:120]) from None
+        raise DamagedError(folder, key, str(error).strip()[:120]) from None
 
 
 def list_parts(folder: Folder, area: str, after: str = "") -> list[Entry]:
@@ -130,7 +132,7 @@ class PartReader:
 
     def _read(self, entry: Entry) -> pa.Table:
         try:
-            table = read_part(self._folder, entry, self._schema.names)
+            table = read_part(self._folder, entry.key, self._schema.names, entry.size)
             return table if table.schema == self._schema else table.cast(self._schema)
         except FileNotFoundError:  # compacted since the listing
             return self._nothing

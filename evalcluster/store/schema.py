@@ -2,7 +2,9 @@
 
 import pyarrow as pa
 
-_PAIR = [(name, pa.string()) for name in ("id", "query_hash", "doc_hash", "query_id", "doc_id")]
+HASHES = ["query_hash", "doc_hash"]  # with the checkpoint, a judgment's key
+
+_PAIR = [(name, pa.string()) for name in ("id", *HASHES, "query_id", "doc_id")]
 _CALL = [
     ("model", pa.string()),
     ("windows", pa.int32()),

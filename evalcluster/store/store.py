@@ -4,7 +4,9 @@ import hashlib
 import json
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -101,13 +103,25 @@ class Store:
 
     def define(self, checkpoint: str, definition: dict[str, Any]) -> None:
         key = f"checkpoints/{checkpoint}.json"
-        if self.read_json(key) is None:
-            self.write_json(key, definition, sealed=False)  # its name is its hash
+        with suppress(DamagedError):  # its name is its hash, so it can be written again
+            if self.read_json(key) is not None:
+                return
+        self.write_json(key, definition, sealed=False)
 
     def text_hashes(self) -> pl.Series:
         """Of the texts that the store has, or has forgotten."""
         return self.reader("texts", None, ["hash"]).new_rows()["hash"]
 
-    def add_texts(self, texts: pl.DataFrame) -> None:
-        for batch in texts.unique("hash").select(TEXTS.names).iter_slices(_TEXTS_PER_PART):
-            self.folder.write(*encode("texts", batch.to_arrow().cast(TEXTS)))
+    def add_texts(self, batches: Iterable[pl.DataFrame]) -> None:
+        def write(texts: pl.DataFrame) -> None:
+            self.folder.write(*encode("texts", texts.select(TEXTS.names).to_arrow().cast(TEXTS)))
+
+        writes: list[Future[None]] = []
+        with ThreadPoolExecutor(2) as threads:  # while the next are read, but never far behind
+            for batch in batches:
+                for texts in batch.unique("hash").iter_slices(_TEXTS_PER_PART):
+                    writes.append(threads.submit(write, texts))
+                    if len(writes) > 2:
+                        writes.pop(0).result()
+            for waiting in writes:
+                waiting.result()

@@ -8,7 +8,6 @@ from typing import Any
 
 import polars as pl
 
-from evalcluster.folders import Entry
 from evalcluster.store.parts import DamagedError, encode, read_part
 from evalcluster.store.store import Store, unique_name
 
@@ -81,7 +80,7 @@ class StudyRecords:
         """The parts of what a system's function returned, oldest first."""
         folder = self._store.folder
         entries = folder.list(f"{self._area}/runs/{_digest(key)}")
-        return [pl.DataFrame(read_part(folder, entry)) for entry in entries]
+        return [pl.DataFrame(read_part(folder, entry.key)) for entry in entries]
 
     def keep_run(self, key: Any, rows: pl.DataFrame) -> None:
         area = f"{self._area}/runs/{_digest(key)}"
@@ -90,7 +89,7 @@ class StudyRecords:
     def table(self, snapshot: dict[str, Any], name: str) -> pl.DataFrame:
         key = snapshot["tables"][name]
         try:
-            return pl.DataFrame(read_part(self._store.folder, Entry(key, 0, 0)))
+            return pl.DataFrame(read_part(self._store.folder, key))
         except FileNotFoundError:
             raise DamagedError(self._store.folder, key, "it is missing") from None
 
@@ -100,7 +99,9 @@ def pooled_documents(store: Store, doc_ids: set[str]) -> pl.DataFrame:
     found = [pl.DataFrame(schema=dict.fromkeys(("study", "doc_id", "doc_hash"), pl.String))]
     for entry in store.folder.list("studies"):
         if "/tables/pairs-" in entry.key:
-            pairs = pl.DataFrame(read_part(store.folder, entry, ["doc_id", "doc_hash"]))
+            pairs = pl.DataFrame(
+                read_part(store.folder, entry.key, ["doc_id", "doc_hash"], entry.size)
+            )
             own = pairs.filter(pl.col("doc_id").is_in(list(doc_ids))).unique()
             found.append(own.with_columns(study=pl.lit(entry.key.split("/")[1])))
     return pl.concat(found, how="diagonal")

@@ -72,7 +72,7 @@ def _groups(entries: list[Entry]) -> Iterator[list[Entry]]:
 
 def _read(store: Store, entry: Entry) -> pa.Table | None:
     with suppress(FileNotFoundError):  # another compaction has it
-        return read_part(store.folder, entry)
+        return read_part(store.folder, entry.key)
     return None
 
 

@@ -31,7 +31,7 @@ def _problem(store: Store, entry: Entry) -> str | None:
                     if _is_missing_or_damaged(store, key):
                         return f"its table {key} is lost"
             elif entry.key.endswith(".parquet"):
-                table = read_part(store.folder, entry)
+                table = read_part(store.folder, entry.key)
                 needed = TABLES.get(table_of(entry.key))
                 if needed and (absent := set(needed.names[:3]) - set(table.column_names)):
                     return f"it has no column {min(absent)}"
@@ -42,7 +42,7 @@ def _problem(store: Store, entry: Entry) -> str | None:
 
 def _is_missing_or_damaged(store: Store, key: str) -> bool:
     try:
-        read_part(store.folder, Entry(key, 0, 0))
+        read_part(store.folder, key)
     except (FileNotFoundError, DamagedError):
         return True
     return False

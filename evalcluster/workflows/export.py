@@ -11,9 +11,9 @@ from evalcluster.errors import SetupError, examples
 from evalcluster.inputs.files import MissingFileError, locate, shown
 from evalcluster.inputs.sheet import inert_cell
 from evalcluster.inputs.sources import PACKINGS, ending
-from evalcluster.pool import IDS, TEXTS
+from evalcluster.pool import IDS
 from evalcluster.results import Export
-from evalcluster.store.schema import JUDGMENTS
+from evalcluster.store.schema import HASHES, JUDGMENTS
 from evalcluster.workflows.grades.gradebook import Gradebook
 
 _BY_ENDING = {"parquet": "parquet", "pq": "parquet", "json": "ranx", "csv": "quepid"}
@@ -89,9 +89,10 @@ def _quepid(book: Gradebook, graded: pl.DataFrame) -> bytes:
     except MissingFileError:
         if book.is_labels:
             raise
-        book.study.read_from_store(book.pool(), graded.unique("query_hash"))
         queries = graded.select(id="query_id", hash="query_hash").unique()
-        queries = queries.join(book.study.texts.queries, on="hash")
+        queries = queries.join(book.study.stored_texts(set(queries["hash"])), "hash", "left")
+        if queries["text"].has_nulls():
+            raise
     if queries is None:
         queries = graded.select(id="query_id", text="query_id").unique()
     rows = graded.join(queries, left_on="query_id", right_on="id", maintain_order="left")
@@ -107,7 +108,7 @@ def _parquet(book: Gradebook, graded: pl.DataFrame) -> bytes:
     if not book.is_labels:
         stored = [name for name in JUDGMENTS.names if name not in IDS]
         rows = (
-            book.ledger.rows(stored, graded.select(*IDS, *TEXTS))
+            book.ledger.rows(stored, graded.select(*IDS, *HASHES))
             .with_columns(checkpoint=pl.lit(book.ledger.checkpoint))
             .select(*IDS, "grade", pl.exclude(*IDS, "grade"))
         )

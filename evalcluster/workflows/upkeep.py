@@ -18,9 +18,9 @@ from evalcluster.results import (
 )
 from evalcluster.store import upkeep, verify
 from evalcluster.store.batches import OpenBatches
-from evalcluster.store.ledger import KEY, Ledger, pair_keys
+from evalcluster.store.ledger import Ledger, keyed
 from evalcluster.store.parts import PartReader
-from evalcluster.store.schema import JUDGMENTS
+from evalcluster.store.schema import HASHES, JUDGMENTS
 from evalcluster.store.store import RESCORES, Store, area
 from evalcluster.store.studies import pooled_documents
 from evalcluster.workflows.workspace.workspace import Workspace
@@ -36,15 +36,15 @@ class StoreCommands:
         parts, found = upkeep.areas(store), []
         for name in _checkpoints(store):
             graded, failed = (
-                store.reader(table, name, ["id", *KEY, "cost_usd"]).new_rows().unique("id")
+                store.reader(table, name, ["id", *HASHES, "cost_usd"]).new_rows().unique("id")
                 for table in ("judgments", "failures")
             )
             files = [*parts[area("judgments", name)], *parts[area("failures", name)]]
             found.append(
                 CheckpointStatus(
                     checkpoint=name,
-                    judgments=graded.n_unique(KEY) if graded.height else 0,
-                    failed=failed.join(graded, on=KEY, how="anti").unique(KEY).height,
+                    judgments=graded.n_unique(HASHES) if graded.height else 0,
+                    failed=failed.join(graded, on=HASHES, how="anti").unique(HASHES).height,
                     cost_usd=float(graded["cost_usd"].sum()) + float(failed["cost_usd"].sum()),
                     open_batches=len(OpenBatches(store, name).records()),
                     parts=len(files),
@@ -71,17 +71,19 @@ class StoreCommands:
         study, store, listed = self._study, self._study.store, []
         columns = ["query_id", "doc_id", "kind", "message", "raw"]
         for name in [study.judge(judge).checkpoint.name] if judge else _checkpoints(store):
-            rows = store.reader("failures", name, ["id", *KEY, *columns, "cost_usd", "judged_at"])
+            rows = store.reader(
+                "failures", name, ["id", *HASHES, *columns, "cost_usd", "judged_at"]
+            )
             latest = (
                 rows.new_rows()
                 .unique("id")
                 .sort("judged_at")
-                .group_by(KEY)
+                .group_by(HASHES)
                 .agg(pl.col(columns).last(), pl.col("cost_usd").sum())
             )
-            ledger, keys = Ledger(store, name), pair_keys(latest)
+            ledger, keys = Ledger(store, name), keyed(latest)
             latest = latest.with_columns(ledger.failures(keys)["runs"])
-            open_ = latest.filter(ledger.grades(latest, keys)["grade"].is_null()).drop(KEY)
+            open_ = latest.filter(ledger.grades(keys)["grade"].is_null()).drop(HASHES)
             listed += [
                 StoredFailure(checkpoint=name, **row)
                 for row in open_.sort("query_id", "doc_id").iter_rows(named=True)

@@ -30,9 +30,10 @@ def declare(commands: Commands) -> None:
 
 def _drift(call: Call) -> Result:
     a, study, judge = call.args, call.study, call.judge
-    history = study.drift_history(prometheus=a.prometheus)  # a bad path shows unspent
-    if a.history:
-        return history
+    if a.history or a.prometheus:
+        history = study.drift_history(prometheus=a.prometheus)  # a bad path shows unspent
+        if a.history:
+            return history
     options = {"against": a.against, "pairs": a.pairs, "new_baseline": a.new_baseline}
     try:
         return study.drift(judge=judge, seed=a.seed, **options, **call.paying)

@@ -13,7 +13,8 @@ from evalcluster.report.page.plot import Axis, Dot, Line, plot
 from evalcluster.results import CorrectedSystem, Leaderboard, SystemResult
 from evalcluster.results.analysis import Slice
 from evalcluster.workflows.findings.costs import Step
-from evalcluster.workflows.findings.history import Series
+from evalcluster.workflows.ranking.leaderboard import HIGHER_IS_BETTER
+from evalcluster.workflows.watching.history import Series
 
 _MOST_TRADE_OFFS = 6
 _LARGEST = 1e24  # that leather can put on an axis
@@ -55,7 +56,8 @@ def _trade_off(board: Leaderboard, name: str, known: list[tuple[SystemResult, An
         axis = Axis(f"{name} (log scale)", lambda power: _short(10**power), ticks, powers)
     ys = [sum(wording.ends(system, metric)) / 2 for system, _ in known]
     frontier: list[tuple[float, float]] = []
-    for x, y in sorted(zip(xs, ys, strict=True), key=lambda point: (point[0], -point[1])):
+    sign = -1 if name in HIGHER_IS_BETTER else 1
+    for x, y in sorted(zip(xs, ys, strict=True), key=lambda point: (sign * point[0], -point[1])):
         if not frontier or y > frontier[-1][1]:
             frontier.append((x, y))
     dots = [

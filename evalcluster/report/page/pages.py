@@ -20,14 +20,15 @@ from evalcluster.report.page import charts
 from evalcluster.report.page.plot import shortened
 from evalcluster.report.text import dollars, inert
 from evalcluster.stats import bootstrap
+from evalcluster.workflows.analysis.bounds import resampled, rows
 from evalcluster.workflows.findings import rankings
 from evalcluster.workflows.findings.answer import Answer, about_judges, answer
 from evalcluster.workflows.findings.costs import growth
-from evalcluster.workflows.findings.history import Series
 from evalcluster.workflows.findings.judges import Judges, from_checks, judges
 from evalcluster.workflows.findings.provenance import provenance
 from evalcluster.workflows.findings.slices import slices
 from evalcluster.workflows.grades.gradebook import Gradebook
+from evalcluster.workflows.watching.history import Series
 
 _EXAMPLES_BYTES = 7_000_000
 _IN_HEAT_MAP = 100
@@ -74,9 +75,8 @@ def drift_page(
 
 def _swaps(found: Answer) -> list[list[float]]:
     """For the best systems in order: how often the lower of two comes out above the higher."""
-    low, high = (side[found.order[:_IN_HEAT_MAP]] for side in found.bounds)
-    drawn = bootstrap.resampled_means([low, high], found.board.seed)
-    upper = np.triu(bootstrap.standings(low, high, *drawn).swaps, 1)
+    best = rows(found.bounds, found.order[:_IN_HEAT_MAP])
+    upper = np.triu(bootstrap.standings(*best, *resampled(best, found.board.seed)).swaps, 1)
     swaps: list[list[float]] = (upper + upper.T).tolist()
     return swaps
 

@@ -11,8 +11,10 @@ from evalcluster.errors import SetupError, examples
 from evalcluster.pool import Pool
 from evalcluster.results.analysis import ByAttribute, Level
 from evalcluster.stats import bootstrap
-from evalcluster.stats.contrasts import best_first
-from evalcluster.stats.metrics import Bounds, Metric
+from evalcluster.stats.bootstrap import best_first
+from evalcluster.stats.metrics import Metric
+from evalcluster.stats.rankings import Bounds
+from evalcluster.workflows.analysis.bounds import minus, resampled, rows, score_of
 from evalcluster.workflows.analysis.groups import (
     HOW_TO_ADD,
     NONE,
@@ -21,7 +23,6 @@ from evalcluster.workflows.analysis.groups import (
     number,
     spelled,
 )
-from evalcluster.workflows.analysis.scores import minus, resampled, rows, score_of
 
 Attributes = Mapping[str, Mapping[str, Any]]
 
@@ -109,7 +110,7 @@ def _levels(
     group = {level: place for place, own in enumerate(standings.groups, 1) for level in own}
     levels = []
     for level, (value, names) in enumerate(groups.items()):
-        gaps = (minus(rows(both, level), rows(both, leader)) for both in (means, drawn))
+        gaps = (minus(rows(own, level), rows(own, leader)) for own in (means, drawn))
         levels.append(
             Level(
                 attribute=key,

@@ -9,11 +9,11 @@ from evalcluster.errors import SetupError, counted, examples, suggest
 from evalcluster.pool import Pool
 from evalcluster.results import Leaderboard
 from evalcluster.results.analysis import ByTag, Slice
-from evalcluster.stats.bootstrap import EQUAL_WITHIN, FEWEST_QUERIES
-from evalcluster.stats.contrasts import best_first, surely_above
-from evalcluster.stats.metrics import Bounds, Metric
+from evalcluster.stats.bootstrap import EQUAL_WITHIN, FEWEST_QUERIES, best_first, surely_above
+from evalcluster.stats.metrics import Metric
+from evalcluster.stats.rankings import Bounds
+from evalcluster.workflows.analysis.bounds import both, minus, resampled, rows, score_of
 from evalcluster.workflows.analysis.groups import MOST_VALUES, OTHERS, grouped
-from evalcluster.workflows.analysis.scores import minus, resampled, rows, score_of
 from evalcluster.workflows.ranking.leaderboard import leaderboard
 
 SMALL_UNDER = 30
@@ -97,12 +97,11 @@ def _slice(
     places: list[int],
 ) -> Slice:
     # A query's scores rest on its own pairs, so this is the leaderboard of a study of these alone.
-    low = bounds[0][:, places]
-    own = low, low if bounds[1] is bounds[0] else bounds[1][:, places]
+    own = both(bounds, lambda scores: scores[:, places])
     named = replace(pool, queries=[pool.queries[place] for place in places])
     board = leaderboard(named, {metric: own}, [], seed)
 
-    means = bounds[0].mean(axis=0), bounds[1].mean(axis=0)
+    means = both(bounds, lambda scores: scores.mean(axis=0))
     here, rest = rows(means, places), rows(means, np.delete(np.arange(len(means[0])), places))
     drawn = _resampled(here, seed)
     against_rest, difficulty = None, "unclear"
@@ -132,7 +131,7 @@ def _slice(
 
 
 def _resampled(means: Bounds, seed: int) -> Bounds:
-    return rows(resampled((means[0][None], means[1][None]), seed), 0)
+    return rows(resampled(both(means, np.atleast_2d), seed), 0)
 
 
 def _winner(board: Leaderboard, leader: str | None) -> str:

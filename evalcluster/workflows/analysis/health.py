@@ -4,47 +4,43 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from evalcluster.errors import counted
 from evalcluster.pool import Pool
 from evalcluster.results.analysis import Contribution, Health, Tie
 from evalcluster.stats import bootstrap
-from evalcluster.stats.contrasts import best_first, middles, more_queries
+from evalcluster.stats.bootstrap import best_first, middles
 from evalcluster.stats.leave_out import LeaveOut
-from evalcluster.stats.metrics import Bounds, Metric
+from evalcluster.stats.power import more_queries
+from evalcluster.workflows.analysis.bounds import is_exact, minus, resampled, rows, score_of
 from evalcluster.workflows.analysis.groups import attribute_values, spelled
-from evalcluster.workflows.analysis.scores import is_exact, minus, resampled, rows, score_of
-from evalcluster.workflows.grades.gradebook import Gradebook
+from evalcluster.workflows.analysis.question import Question
+from evalcluster.workflows.grades.gradebook import grades_of
 
 FAMILY = "family"
 
 
 def health(
-    book: Gradebook,
-    pool: Pool,
-    standing: pl.DataFrame,
-    metric: Metric,
-    bounds: Bounds,
+    question: Question,
     seed: int,
     family: str | None = None,
 ) -> Health:
     """Systems that share a value of the attribute `family` are also left out together."""
+    book, pool, metric, bounds = question.book, question.pool, question.metric, question.bounds
     judge, attributes = book.judge, book.study.attributes
     if family is None and any(FAMILY in own for own in attributes.values()):
         family = FAMILY
     families = _families(pool, attribute_values(attributes, family)) if family else {}
-    rankings, grades = pool.rankings(), standing["grade"].cast(pl.Float64).to_numpy()
+    rankings, grades = pool.rankings(), grades_of(question.standing)
     relevant = grades >= (judge.relevant_from if metric.rel is None else metric.rel)
     ungraded = np.isnan(grades)
-    leave_out = LeaveOut(rankings, grades, metric, judge.relevant_from, judge.rubric.top_grade)
+    leave_out = LeaveOut(rankings, grades, metric, *book.scale)
 
     drawn = resampled(bounds, seed)
     standings = bootstrap.standings(*bounds, *drawn)
     order, middle = best_first(*bounds).tolist(), middles(*bounds)
     ahead = middle[:, None] > middle
-    surely_ahead = ahead & (standings.swaps <= bootstrap.TIED_ABOVE)
-    surely_ahead &= len(pool.queries) >= bootstrap.FEWEST_QUERIES
+    surely_ahead = ahead & standings.beats
 
     def contribution(name: str, members: list[int]) -> Contribution:
         pairs, unique, without = leave_out.without(members)
@@ -84,7 +80,7 @@ def health(
     waiting = rankings.per_query(ungraded.astype(np.float64)) > 0
     notes = []
     if len(pool.queries) < bootstrap.FEWEST_QUERIES:
-        notes.append(f"With under {bootstrap.FEWEST_QUERIES} queries, all systems count as tied.")
+        notes.append(bootstrap.TOO_FEW)
     if ungraded.any():
         notes.append(
             f"With {counted(int(ungraded.sum()), 'pair')} ungraded, ranks and swaps go by the "

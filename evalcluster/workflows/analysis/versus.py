@@ -1,29 +1,24 @@
 """Two systems head to head."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from copy import copy
 
 import numpy as np
 import polars as pl
 
-from evalcluster.errors import SetupError, examples, suggest
+from evalcluster.errors import SetupError, examples
 from evalcluster.pool import IDS, Pool
 from evalcluster.results.analysis import DifferingQuery, HeadToHead, Retrieved
 from evalcluster.stats import bootstrap
-from evalcluster.stats.contrasts import best_first, more_queries
-from evalcluster.stats.metrics import Bounds, Metric
-from evalcluster.workflows.analysis.scores import is_exact, minus, resampled, rows, score_of
-from evalcluster.workflows.grades.gradebook import Gradebook
-from evalcluster.workflows.workspace.texts import Texts
+from evalcluster.stats.bootstrap import best_first
+from evalcluster.stats.power import more_queries
+from evalcluster.stats.rankings import Bounds
+from evalcluster.workflows.analysis.bounds import is_exact, minus, resampled, rows, score_of
+from evalcluster.workflows.analysis.question import Question
+from evalcluster.workflows.grades.words import WORDS, with_words
 
 
 def versus(
-    book: Gradebook,
-    pool: Pool,
-    standing: pl.DataFrame,
-    metric: Metric,
-    bounds: Bounds,
+    question: Question,
     first: str,
     second: str,
     seed: int,
@@ -31,9 +26,8 @@ def versus(
     documents: int = 10,
 ) -> HeadToHead:
     """Lays out the `queries` that differ most, or those named, with the top `documents` of each."""
-    for name in (first, second):
-        if name not in pool.systems:
-            raise SetupError(f"The study has no system {name}. {suggest(name, pool.systems)}")
+    pool, metric, bounds = question.pool, question.metric, question.bounds
+    pool.require([first, second])
     if first == second:
         raise SetupError(f"Name two different systems; both are {first}.")
     if documents < 1 or (isinstance(queries, int) and queries < 0):
@@ -51,7 +45,7 @@ def versus(
     ties = int((np.abs(gap).max(axis=0) <= bootstrap.EQUAL_WITHIN).sum())
     chosen = _chosen(pool, gap, queries)
     cutoff = min(documents, metric.cutoff or documents)
-    listed = _documents(book, pool, standing, names, [pool.queries[q] for q in chosen], cutoff)
+    listed = _documents(question, names, [pool.queries[q] for q in chosen], cutoff)
     differing = []
     for query in chosen:
         own = listed.filter(pl.col("query_id") == pool.queries[query])
@@ -85,7 +79,7 @@ def versus(
         losses=losses,
         undecided=len(pool.queries) - wins - ties - losses,
         differing=differing,
-        notes=[f"With under {bootstrap.FEWEST_QUERIES} queries, no sole winner is named."] * few,
+        notes=[bootstrap.TOO_FEW] * few,
     )
 
 
@@ -103,14 +97,13 @@ def _chosen(pool: Pool, gap: Bounds, queries: int | Sequence[str]) -> list[int]:
 
 
 def _documents(
-    book: Gradebook,
-    pool: Pool,
-    standing: pl.DataFrame,
+    question: Question,
     names: tuple[str, str],
     query_ids: list[str],
     cutoff: int,
 ) -> pl.DataFrame:
     """The fields of `Retrieved`, with each one's `query_id` and `query`."""
+    pool, standing = question.pool, question.standing
     pairs = standing.with_row_index("pair").filter(pl.col("query_id").is_in(query_ids))
     sides = [
         pool.ranks.filter(pl.col("system") == pool.systems.index(name))
@@ -124,33 +117,6 @@ def _documents(
         )
         for own, other in (sides, sides[::-1])
     )
-    pairs = pairs.join(listed, on="pair", how="semi")
-    described = pairs.select("pair", *IDS, pl.col("grade").cast(pl.Float64)).with_columns(
-        reasoning=pl.Series(book.reasonings(pairs), dtype=pl.String)
-    )
-    return (
-        listed.join(described, on="pair", maintain_order="left")
-        .join(_texts(book, pool, pairs), on=IDS, how="left", maintain_order="left")
-        .drop("pair")
-    )
-
-
-def _texts(book: Gradebook, pool: Pool, pairs: pl.DataFrame) -> pl.DataFrame:
-    """From the study's files, or else from the store. A `labels` judge may have neither."""
-    columns = [*IDS, "query", "title", "text"]
-    texts: Texts | None = None
-    if pairs.height:
-        with suppress(SetupError):
-            texts = book.study.texts
-    if pairs.height and texts is None and not book.is_labels:
-        with suppress(SetupError):
-            stored = copy(book.study)  # the study itself must not be left with these texts alone
-            stored.read_from_store(pool, pairs)
-            texts = stored.texts
-    if texts is not None:
-        return texts.beside(texts.pool.pairs.join(pairs, on=IDS, how="semi")).select(columns)
-    blank = pl.lit(None, pl.String)
-    bare = pairs.select(*IDS, title=blank, text=blank)
-    if book.is_labels and (queries := book.study.queries) is not None:
-        return bare.join(queries.select(query_id="id", query="text"), on="query_id")
-    return bare.with_columns(query=blank)
+    pairs = with_words(question.book, pairs.join(listed, on="pair", how="semi"))
+    described = pairs.select("pair", *IDS, pl.col("grade").cast(pl.Float64), *WORDS)
+    return listed.join(described, on="pair", maintain_order="left").drop("pair")

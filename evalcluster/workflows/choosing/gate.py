@@ -1,6 +1,6 @@
 """For CI: is a new system worse than the old one?"""
 
-from evalcluster.errors import SetupError, suggest
+from evalcluster.errors import SetupError
 from evalcluster.results.choosing import GateResult
 from evalcluster.stats.bootstrap import FEWEST_QUERIES
 from evalcluster.stats.selection.goals import Gate
@@ -21,9 +21,7 @@ _WHY = {
 
 def gate(rounds: Rounds, new: str, old: str) -> GateResult:
     pool, terms, both = rounds.pool, rounds.terms, (new, old)
-    for name in both:
-        if name not in pool.systems:
-            raise SetupError(f"The study has no system {name}. {suggest(name, pool.systems)}")
+    pool.require(both)
     if new == old:
         raise SetupError(f"A gate takes two systems, and both of these are {new}.")
     goal = Gate(pool.systems.index(new), pool.systems.index(old), terms.tolerance, terms.seed)

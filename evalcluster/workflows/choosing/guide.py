@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from evalcluster.pool import TEXTS
 from evalcluster.stats.rankings import Floats
+from evalcluster.store.schema import HASHES
 from evalcluster.workflows.grades.gradebook import Gradebook
 
 
@@ -14,7 +14,7 @@ def guidance(guide: Gradebook, pairs: pl.DataFrame) -> Floats:
     top = guide.judge.rubric.top_grade
     values: Floats = guide.standing(pairs)["grade"].cast(pl.Float64).to_numpy() / top
     if not guide.is_labels:  # a cross-encoder's score, or probabilities, say more than a grade
-        rows = guide.ledger.rows(["score", "probabilities"], pairs.select(TEXTS))
+        rows = guide.ledger.rows(["score", "probabilities"], pairs.select(HASHES))
         mean = pl.col("probabilities").list.eval(pl.element() * pl.int_range(pl.len())).list.sum()
         expected, score = rows.select(mean).to_numpy()[:, 0] / top, rows["score"].to_numpy()
         for finer in (expected, expit(score / 3)):

@@ -16,7 +16,7 @@ from evalcluster.stats.selection.forecast import LINEAR, Forecaster
 from evalcluster.stats.selection.goals import Goal, is_answered, risk_for
 from evalcluster.stats.selection.outlook import Outlook, Round
 from evalcluster.workflows.choosing.guide import guidance
-from evalcluster.workflows.grades.gradebook import Gradebook, is_open
+from evalcluster.workflows.grades.gradebook import Gradebook, grades_of, is_open
 from evalcluster.workflows.grades.plan import dollars_for, estimate
 from evalcluster.workflows.grades.spending import Spending
 
@@ -50,7 +50,7 @@ class Rounds:
         if self._guide and self._guide.identity == book.identity:
             raise SetupError("--guide takes another judge than the one that decides: a cheap one.")
         is_by_id = book.is_labels and (not self._guide or self._guide.is_labels)
-        self.pool = study.pool if is_by_id else study.texts.pool
+        self.pool = study.pool if is_by_id else study.hashed_pool()
         self.metric, self.rankings = study.settings.parsed_metrics[0], self.pool.rankings()
         if self.metric.measure.worth == "judged":
             raise SetupError(f"{self.metric} says nothing of quality. Put another metric first.")
@@ -76,7 +76,7 @@ class Rounds:
             grade = pl.when(asked).then("grade")
             self.standing = self._labels.with_columns(grade, runs=asked.cast(pl.Int32))
             self._open = ~self._asked
-        self._grades: Floats = self.standing["grade"].cast(pl.Float64).to_numpy()
+        self._grades: Floats = grades_of(self.standing)
         self.__dict__.pop("outlook", None)
 
     @cached_property
@@ -109,9 +109,7 @@ class Rounds:
         del self._forecaster, self.outlook
 
     def bounded(self) -> Bounded:
-        judge = self.book.judge
-        scale = judge.relevant_from, judge.rubric.top_grade
-        ends = self.metric.bounds(self.rankings, self._grades, *scale)
+        ends = self.metric.bounds(self.rankings, self._grades, *self.book.scale)
         return Bounded(self.rankings, self.metric, *ends)
 
     @cached_property
@@ -238,7 +236,7 @@ class Rounds:
         judged = coverage["pool"].judged
         saving = Saving(
             whole=lacking.height,
-            whole_usd=dollars_for(book, lacking),
+            whole_usd=dollars_for(book, self.pool, lacking),
             times=lacking.height / judged if judged else None,
         )
         said = (note for own in self.spending.estimates.values() for note in own.notes)

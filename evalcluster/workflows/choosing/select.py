@@ -44,7 +44,7 @@ def select(rounds: Rounds, finish: bool) -> Selection:
     tied = field.surely_tied if is_decided else []
     recommended, notes = recommend(tied, study.attributes, study.settings.prefer)
     if len(rounds.pool.queries) < bootstrap.FEWEST_QUERIES and len(field.order) > 1:
-        notes.append(f"With under {bootstrap.FEWEST_QUERIES} queries, all systems count as tied.")
+        notes.append(bootstrap.TOO_FEW)
     summary, systems = rounds.summary(), estimated_systems(rounds)
     return Selection(
         **summary | {"notes": summary["notes"] + notes},

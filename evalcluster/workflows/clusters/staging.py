@@ -21,7 +21,8 @@ from evalcluster.folders import is_s3
 from evalcluster.inputs.sheet import is_sheet
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.rubrics import BUILT_IN
-from evalcluster.pool import IDS, TEXTS, Pool
+from evalcluster.pool import IDS, Pool
+from evalcluster.store.schema import HASHES
 from evalcluster.store.upkeep import forgotten_hashes
 from evalcluster.study import FILE_NAME
 from evalcluster.workflows.grades.gradebook import Gradebook
@@ -150,8 +151,11 @@ class StagedWorkspace(Workspace):
 
     @cached_property
     def texts(self) -> Texts:
-        self.read_from_store(self._staged_pool, self._staged_pool.pairs.select(TEXTS))
+        self.read_from_store(self._staged_pool, self._staged_pool.pairs.select(HASHES))
         return self.texts
+
+    def hashed_pool(self) -> Pool:
+        return self._staged_pool
 
     def remember(self) -> None:
         """Done where the files are."""
@@ -159,7 +163,7 @@ class StagedWorkspace(Workspace):
     def files(self) -> list[str]:
         return []
 
-    def write_output(self, output: str, data: bytes) -> None:
+    def write_output(self, output: str, data: bytes, is_new: bool = False) -> None:
         if not is_s3(output):
             raise SetupError(f"{output} would be written on a node. Give a place on s3://.")
-        super().write_output(output, data)
+        super().write_output(output, data, is_new)

@@ -10,10 +10,11 @@ from evalcluster.errors import counted
 from evalcluster.judges import models
 from evalcluster.pool import Pool
 from evalcluster.results import Comparison
-from evalcluster.stats.metrics import Bounds, Metric
-from evalcluster.workflows.findings.history import Series
+from evalcluster.stats.metrics import Metric
+from evalcluster.stats.rankings import Bounds
 from evalcluster.workflows.grades.gradebook import Gradebook
 from evalcluster.workflows.ranking.compare import comparison
+from evalcluster.workflows.watching.history import Series
 
 _NOTICE_DAYS = 90  # a decision outlasts the month's notice that a drift check gives
 

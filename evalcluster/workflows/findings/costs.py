@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evalcluster.pool import TEXTS
 from evalcluster.store.ledger import pair_keys
 from evalcluster.store.parts import PartReader
-from evalcluster.store.schema import JUDGMENTS
+from evalcluster.store.schema import HASHES, JUDGMENTS
 from evalcluster.store.store import RESCORES
 from evalcluster.workflows.findings.answer import Answer
 from evalcluster.workflows.grades.gradebook import Gradebook, dollars
@@ -51,7 +50,7 @@ def spend(book: Gradebook, standing: pl.DataFrame) -> Spend:
     store = book.study.store
     folders = {entry.key.rpartition("/")[0] for entry in store.folder.list(RESCORES)}
     rescores = [
-        PartReader(store.folder, folder, JUDGMENTS, ["id", *TEXTS, "cost_usd"])
+        PartReader(store.folder, folder, JUDGMENTS, ["id", *HASHES, "cost_usd"])
         .new_rows(each=lambda rows: rows.with_columns(key=pair_keys(rows)))
         .with_columns(is_grade="/judgments/" in folder)
         for folder in sorted(folders)

@@ -11,8 +11,8 @@ from evalcluster.pool import Pool
 from evalcluster.results import Correction
 from evalcluster.workflows.findings.answer import Answer
 from evalcluster.workflows.findings.costs import Spend, spend
-from evalcluster.workflows.findings.history import Series
 from evalcluster.workflows.grades.gradebook import Gradebook
+from evalcluster.workflows.watching.history import Series
 from evalcluster.workflows.watching.side_by_side import Side, side_by_side
 
 _MOST_PAIRS = 50_000  # for one agreement; more would only move its third decimal
@@ -103,7 +103,9 @@ def _agreement(top: Pool, first: Side, second: Side, seed: int) -> Agreement | N
 
     (ours, standing), (theirs, their_standing) = first, second
     pairs = standing.with_columns(theirs=their_standing["grade"])
-    both = pairs.filter(~pl.col("repeat")).drop_nulls(["grade", "theirs"])
+    both = pairs.filter(~pl.col("repeat"), ours.speaks, theirs.speaks).drop_nulls(
+        ["grade", "theirs"]
+    )
     if both.is_empty():
         return None
     figures, facts = on_pairs(ours, theirs, both.sample(min(both.height, _MOST_PAIRS), seed=seed))

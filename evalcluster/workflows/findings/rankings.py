@@ -1,21 +1,18 @@
 """The queries that a reader can open, each with every system's ranking of it."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from evalcluster.errors import SetupError
 from evalcluster.stats.rankings import Ints
-from evalcluster.store.upkeep import forgotten_hashes
 from evalcluster.workflows.findings.answer import Answer
+from evalcluster.workflows.grades.words import WORDS, with_words
 
 LONGEST_TEXT = 1000  # characters
 _DEEPEST = 20
 _MOST_PAIRS, _MOST_RESULTS = 25_000, 250_000  # more would not fit in a page, even with no text
 _RIVALS = 3
-_WORDS = ["query", "title", "text", "reasoning"]
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,7 @@ def examples(found: Answer, text: bool) -> list[Example]:
         Example(
             name=own["query_id"][0],
             query=own["query"][0],
-            documents=own.select("doc_id", "grade", *_WORDS[1:]).rows(),
+            documents=own.select("doc_id", "grade", *WORDS[1:]).rows(),
             rankings=[ranked.get((place, system), []) for system in order],
             scores=[list(dict.fromkeys(ends)) for ends in spans],
         )
@@ -92,41 +89,14 @@ def _without_text(pairs: pl.DataFrame) -> pl.DataFrame:
     return pairs.with_columns(
         query_id=pl.format("Query {}", pl.col("place") + 1),
         doc_id=pl.format("Document {}", pl.col("doc_id").rank("dense")),
-        **dict.fromkeys(_WORDS, pl.lit(None, pl.String)),
+        **dict.fromkeys(WORDS, pl.lit(None, pl.String)),
     )
 
 
 def _with_text(found: Answer, pairs: pl.DataFrame) -> pl.DataFrame:
-    book = found.book
-    on, (queries, documents) = (
-        ("id", _from_files(found, pairs)) if book.is_labels else ("hash", _from_store(found, pairs))
+    words = pl.col(WORDS)
+    return with_words(found.book, pairs).with_columns(
+        pl.when(words.str.len_chars() > LONGEST_TEXT)
+        .then(words.str.head(LONGEST_TEXT) + " […]")
+        .otherwise(words)
     )
-    # A file still has what the store was told to forget.
-    documents = documents.filter(~pl.col("hash").is_in(list(forgotten_hashes(book.study.store))))
-    queries = queries.select(pl.col(on).alias(f"query_{on}"), query="text")
-    documents = documents.select(pl.col(on).alias(f"doc_{on}"), "title", "text")
-    words = pl.col(_WORDS)
-    return (
-        pairs.with_columns(reasoning=pl.Series(book.reasonings(pairs), dtype=pl.String))
-        .join(queries, on=f"query_{on}", how="left", maintain_order="left")
-        .join(documents, on=f"doc_{on}", how="left", maintain_order="left")
-        .with_columns(
-            pl.when(words.str.len_chars() > LONGEST_TEXT)
-            .then(words.str.head(LONGEST_TEXT) + " […]")
-            .otherwise(words)
-        )
-    )
-
-
-def _from_store(found: Answer, pairs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    stored = found.book.study.stored_texts({*pairs["query_hash"], *pairs["doc_hash"]})
-    return stored, stored
-
-
-def _from_files(found: Answer, pairs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Labels need no text, so the files may lack some of it, or not be there."""
-    study = found.book.study
-    documents = nothing = pl.DataFrame(schema=dict.fromkeys(("id", "hash", "title", "text"), str))
-    with suppress(SetupError):
-        documents = study.documents(set(pairs["doc_id"]))
-    return nothing if study.queries is None else study.queries, documents

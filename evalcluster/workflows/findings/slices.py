@@ -20,7 +20,7 @@ def slices(found: Answer, text: bool) -> ByTag:
     pool = found.pool
     tags = {tag: own if text else _labels_only(own) for tag, own in sorted(pool.tags.items())}
     tags = {tag: own for tag, own in tags.items() if text or {*own.values()} != {OTHERS}}
-    sizes = {tag: len(grouped(pool.queries, own)) for tag, own in tags.items()}
+    sizes = {tag: len(grouped(pool.queries, own, FEWEST_QUERIES)) for tag, own in tags.items()}
     room, left_out = _MOST_SLICES, []
     for tag in sorted(tags, key=sizes.__getitem__):
         room -= sizes[tag]

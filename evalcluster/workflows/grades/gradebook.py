@@ -10,10 +10,12 @@ from evalcluster.inputs.sheet import is_sheet
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.labels import look_up
 from evalcluster.matching import Lookup, keys_of, repeats
-from evalcluster.pool import IDS, TEXTS, Pool
+from evalcluster.pool import IDS, Pool
 from evalcluster.results import Failure, PoolCounts
-from evalcluster.stats.metrics import Bounds, Metric
+from evalcluster.stats.metrics import Metric
+from evalcluster.stats.rankings import Bounds, Floats
 from evalcluster.store.ledger import Ledger, pair_keys
+from evalcluster.store.schema import HASHES
 from evalcluster.workflows.workspace.workspace import Workspace
 
 TRIES = 3  # runs in which a pair may fail before it takes --retry-failed
@@ -26,6 +28,7 @@ class Gradebook:
     def __init__(self, study: Workspace, judge: Judge, shelf: str = "") -> None:
         self.study, self._shelf = study, shelf
         self.is_labels = judge.settings.provider == "labels"
+        self.metrics = study.settings.parsed_metrics  # the deciding one first
         self.use(judge)
 
     def use(self, judge: Judge) -> None:
@@ -74,9 +77,10 @@ class Gradebook:
                 kind=pl.lit("unlabelled"),
                 message=pl.lit(f"Not in {path}."),
             )
-        keys = pair_keys(pairs)
-        found = (*self.ledger.grades(pairs, keys), *self.ledger.failures(keys))
-        return pairs.with_columns(*found, repeat=repeats(keys))
+        own = self.study.keyed(pairs)
+        return pairs.with_columns(
+            *self.ledger.grades(own), *self.ledger.failures(own), own["repeat"]
+        )
 
     def require_grades(self, standing: pl.DataFrame) -> None:
         if standing["grade"].null_count() == standing.height:
@@ -84,14 +88,14 @@ class Gradebook:
                 f"The judge {self.judge.name} has graded none of this pool. Run `evalcluster run`."
             )
 
+    @property
+    def scale(self) -> tuple[int, int]:
+        """The grade from which a document is relevant, and the highest."""
+        return self.judge.relevant_from, self.judge.rubric.top_grade
+
     def bounds(self, pool: Pool, standing: pl.DataFrame) -> dict[Metric, Bounds]:
-        """The study's metrics, the deciding one first."""
-        judge, rankings = self.judge, pool.rankings()
-        grades = standing["grade"].cast(pl.Float64).to_numpy()
-        return {
-            metric: metric.bounds(rankings, grades, judge.relevant_from, judge.rubric.top_grade)
-            for metric in self.study.settings.parsed_metrics
-        }
+        rankings, grades = pool.rankings(), grades_of(standing)
+        return {metric: metric.bounds(rankings, grades, *self.scale) for metric in self.metrics}
 
     def paid(self, pairs: pl.DataFrame) -> float | None:
         """For these pairs, by whichever command. None when the price was not known."""
@@ -100,7 +104,7 @@ class Gradebook:
     def reasonings(self, pairs: pl.DataFrame) -> list[str | None]:
         if self.is_labels or pairs.is_empty():
             return [None] * pairs.height
-        return self.ledger.rows(["reasoning"], pairs.select(TEXTS))["reasoning"].to_list()
+        return self.ledger.rows(["reasoning"], pairs.select(HASHES))["reasoning"].to_list()
 
     def coverage(self, standing: pl.DataFrame, failed: pl.Expr, job: str | None) -> dict[str, Any]:
         """The fields of `Coverage`. Of the ungraded pairs, `failed` says which count as such."""
@@ -139,6 +143,11 @@ class Gradebook:
                 f"`evalcluster {command} --retry-failed` tries again."
             )
         return None
+
+
+def grades_of(standing: pl.DataFrame) -> Floats:
+    """NaN where there is none."""
+    return standing["grade"].cast(pl.Float64).to_numpy()
 
 
 def dollars(rows: pl.DataFrame, pairs: pl.DataFrame) -> float | None:

@@ -10,10 +10,12 @@ from evalcluster.judges import models
 from evalcluster.judges.estimate import expected_usage, with_estimates
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.prices import BATCH_SHARE, Usage
-from evalcluster.pool import IDS, Pool
+from evalcluster.pool import Pool
 from evalcluster.results import Estimate, Plan, PoolCounts, SystemDelta, combined
+from evalcluster.store.schema import HASHES
 from evalcluster.store.store import area
 from evalcluster.workflows.grades.gradebook import TRIES, Gradebook, to_buy
+from evalcluster.workflows.workspace.texts import Texts
 
 _ASSUMED_PER_MINUTE = {"local": 2_000, "vllm": 1_200, "openai": 500, "anthropic": 500}
 
@@ -24,45 +26,45 @@ def estimate(
     """`is_ceiling` says that only some of the pairs are likely to be bought."""
     if book.is_labels:
         return _estimate(book, pl.DataFrame({"calls": [0], "input_tokens": [0]}).clear())
-    delta = book.standing(pairs).lazy().filter(to_buy(retry_failed)).select(_needed(pairs))
-    return _estimate(book, _sized(book, delta.collect()), is_ceiling)
+    is_wanted = book.standing(pairs).select(to_buy(retry_failed)).to_series()
+    return _estimate(book, _sized(book, book.study.texts, pairs).filter(is_wanted), is_ceiling)
 
 
-def _needed(pairs: pl.DataFrame) -> list[str]:
-    return [name for name in pairs.columns if name not in IDS]
+def estimate_at_hand(book: Gradebook, pool: Pool, standing: pl.DataFrame) -> Estimate:
+    """For all that a standing lacks, from the store's texts if they will do."""
+    delta = standing.filter(to_buy(retry_failed=True))
+    return _estimate(book, _sized(book, book.study.texts_for(pool, delta), delta))
 
 
-def dollars_for(book: Gradebook, pairs: pl.DataFrame) -> float | None:
+def dollars_for(book: Gradebook, pool: Pool, pairs: pl.DataFrame) -> float | None:
     """Whether or not they are judged already."""
-    if book.is_labels:
+    if book.is_labels or pairs.is_empty():
         return 0.0
-    return _dollars(book.judge, _sized(book, pairs))
+    return _dollars(book.judge, _sized(book, book.study.texts_for(pool, pairs), pairs))
 
 
 def plan(book: Gradebook, retry_failed: bool = False) -> Plan:
     if book.is_labels:
         return _for_labels(book)
     pool, snapshot = book.study.texts.pool, book.study.records.snapshot()
-    pairs = _sized(book, book.standing(book.study.texts.sized_pairs))
-    delta, sizes = (
-        _estimate(book, pairs.filter(to_buy(retry_failed))),
-        pairs["calls", "input_tokens"],
-    )
-    retrievals = pl.Series(np.bincount(pool.ranks["pair"].to_numpy(), minlength=pairs.height))
+    standing, sized = book.standing(pool.pairs), _sized(book, book.study.texts, pool.pairs)
+    delta = _estimate(book, sized.filter(standing.select(to_buy(retry_failed)).to_series()))
+    sizes = sized["calls", "input_tokens"]
+    retrievals = pl.Series(np.bincount(pool.ranks["pair"].to_numpy(), minlength=sizes.height))
     given_up = (pl.col("runs") >= TRIES) & (not retry_failed)
     return combined(
         Plan,
         delta,
-        **book.coverage(pairs, given_up, job=""),
-        **_shape(book, pool, pairs, snapshot["pool"]["systems"] if snapshot else []),
-        pool_usd=_dollars(book.judge, sizes.filter(~pairs["repeat"])),
+        **book.coverage(standing, given_up, job=""),
+        **_shape(book, pool, standing, snapshot["pool"]["systems"] if snapshot else []),
+        pool_usd=_dollars(book.judge, sizes.filter(~standing["repeat"])),
         apart_usd=_dollars(book.judge, sizes * retrievals),
         notes=pool.notes + delta.notes,
     )
 
 
-def _sized(book: Gradebook, pairs: pl.DataFrame) -> pl.DataFrame:
-    return with_estimates(book.study.texts.sized(pairs), book.judge)
+def _sized(book: Gradebook, texts: Texts, pairs: pl.DataFrame) -> pl.DataFrame:
+    return with_estimates(texts.sized(pairs), book.judge).select(*HASHES, "calls", "input_tokens")
 
 
 def _dollars(judge: Judge, pairs: pl.DataFrame, mode: str | None = None) -> float | None:

@@ -18,7 +18,7 @@ def plan_with_options(book: Gradebook, retry_failed: bool) -> Plan:
         return planned
     options = [_option(book.judge, planned, True)]
     for judge in _others(book):
-        other = estimate(Gradebook(study, judge), study.texts.sized_pairs, retry_failed)
+        other = estimate(Gradebook(study, judge), study.texts.pool.pairs, retry_failed)
         options.append(_option(judge, other, False))
     return replace(planned, options=options)
 

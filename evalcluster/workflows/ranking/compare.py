@@ -6,7 +6,8 @@ import polars as pl
 
 from evalcluster.pool import Pool
 from evalcluster.results import Comparison, Leaderboard, combined
-from evalcluster.stats.metrics import Bounds, Metric
+from evalcluster.stats.metrics import Metric
+from evalcluster.stats.rankings import Bounds
 from evalcluster.workflows.grades.gradebook import Gradebook
 from evalcluster.workflows.ranking.leaderboard import define, leaderboard
 

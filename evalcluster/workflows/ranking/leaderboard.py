@@ -10,10 +10,10 @@ from evalcluster.inputs.tops import Tops
 from evalcluster.pool import Pool
 from evalcluster.results import Interval, Leaderboard, SystemResult
 from evalcluster.stats import bootstrap
-from evalcluster.stats.metrics import Bounds, Metric
-from evalcluster.stats.rankings import Floats
+from evalcluster.stats.metrics import Metric
+from evalcluster.stats.rankings import Bounds, Floats
 
-_HIGHER_IS_BETTER = ("throughput_qps",)
+HIGHER_IS_BETTER = ("throughput_qps",)
 
 
 def leaderboard(
@@ -26,21 +26,17 @@ def leaderboard(
     prefer: Sequence[str] = (),
 ) -> Leaderboard:
     """`bounds` has each metric's least and most, as systems × queries. The first decides."""
-    drawn = _drawn(list(bounds.values()), seed)
-    low, high = next(iter(bounds.values()))
-    standings = bootstrap.standings(low, high, *drawn[0])
-    middle = np.round((low + high).mean(axis=1), 10)
-    ranked = [
-        (system, number) for number, group in enumerate(standings.groups, 1) for system in group
-    ]
-    ranked.sort(key=lambda entry: (-middle[entry[0]], entry[0]))
-    leader = ranked[0][0]
+    drawn = bootstrap.resampled(list(bounds.values()), seed)
+    deciding = next(iter(bounds.values()))
+    standings, order = bootstrap.standings(*deciding, *drawn[0]), bootstrap.best_first(*deciding)
+    groups = {one: number for number, group in enumerate(standings.groups, 1) for one in group}
+    leader = order[0]
 
     names = [str(metric) for metric in bounds]
     means = [np.stack([low.mean(axis=1), high.mean(axis=1)], 1) for low, high in bounds.values()]
     intervals = [bootstrap.intervals(*pair) for pair in drawn]
     systems = []
-    for system, group in ranked:
+    for system in order:
         spans = {name: _pair(mean[system]) for name, mean in zip(names, means, strict=True)}
         ranges = {
             k: span for k, span in spans.items() if span[1] - span[0] > bootstrap.EQUAL_WITHIN
@@ -57,7 +53,7 @@ def leaderboard(
                 ranges=ranges,
                 intervals={n: _pair(i[system]) for n, i in zip(names, intervals, strict=True)},
                 rank_interval=(int(standings.ranks[system, 0]), int(standings.ranks[system, 1])),
-                group=group,
+                group=groups[system],
                 swap_probability=None
                 if system == leader
                 else float(standings.swaps[leader, system]),
@@ -67,7 +63,7 @@ def leaderboard(
         )
     notes = list(pool.notes)
     if len(pool.queries) < bootstrap.FEWEST_QUERIES and len(systems) > 1:
-        notes.append(f"With under {bootstrap.FEWEST_QUERIES} queries, no sole winner is named.")
+        notes.append(bootstrap.TOO_FEW)
     best = [system.name for system in systems if system.group == 1]
     recommended, unknown = recommend(best if standings.settled else [], attributes or {}, prefer)
     return Leaderboard(
@@ -90,31 +86,23 @@ def recommend(
     if not tied or not prefer:
         return None, []
 
-    def standing(name: str, key: str) -> tuple[int, Any]:
+    def preference(name: str, key: str) -> tuple[int, Any]:
         value = attributes.get(name, {}).get(key)
         if value is None or isinstance(value, str):
             return 1 + (value is None), value or ""
-        return 0, -value if key in _HIGHER_IS_BETTER else value
+        return 0, -value if key in HIGHER_IS_BETTER else value
 
     notes = [
         f"{key} is not known for {examples(lacking)}, which prefer therefore puts last."
         for key in prefer
         if (lacking := [name for name in tied if key not in attributes.get(name, {})])
     ]
-    chosen = min(tied, key=lambda name: [standing(name, key) for key in prefer])
+    chosen = min(tied, key=lambda name: [preference(name, key) for key in prefer])
     return chosen, notes if len(tied) > 1 else []
 
 
 def _pair(values: Floats) -> Interval:
     return float(values[0]), float(values[1])
-
-
-def _drawn(bounds: Sequence[Bounds], seed: int) -> list[Bounds]:
-    distinct = {id(scores): scores for pair in bounds for scores in pair}
-    means = dict(
-        zip(distinct, bootstrap.resampled_means(list(distinct.values()), seed), strict=True)
-    )
-    return [(means[id(low)], means[id(high)]) for low, high in bounds]
 
 
 def define(metrics: Sequence[Metric], relevant_from: float, pooled: bool) -> list[str]:

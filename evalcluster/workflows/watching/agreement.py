@@ -74,13 +74,16 @@ def on_systems(
         nothing = Figure(np.nan, np.nan, (np.nan, np.nan))
         return {"rho": nothing, "tau": nothing}, {"whole_queries": 0}
     part, whole, (metric, scores) = both.pool, both.pool.queries, next(iter(both.scores.items()))
-    before, after = (leaderboard(part, {metric: (own, own)}, [], seed) for own in scores)
+    after = leaderboard(part, {metric: (scores[1],) * 2}, [], seed)
     gain = (scores[1] - scores[0]).mean(axis=1)
     favour = sorted(
         zip(part.systems, (gain - gain.mean()).tolist(), strict=True), key=lambda f: -f[1]
     )
     per_query, enough = scores.transpose(2, 0, 1), len(whole) >= bootstrap.FEWEST_QUERIES
-    winner, their_winner = before.systems[0].name, after.systems[0].name
+    winner, their_winner = (
+        part.systems[bootstrap.best_first(scores[0], scores[0])[0]],
+        after.systems[0].name,
+    )
     return {
         "rho": agreement.over_queries(agreement.rho, per_query),
         "tau": agreement.over_queries(agreement.tau, per_query),

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from evalcluster.errors import SetupError, examples
-from evalcluster.inputs.files import beside, exists, locate, shown
+from evalcluster.inputs.files import exists, locate, shown
 from evalcluster.inputs.sheet import is_sheet, write_sheet
 from evalcluster.results import Correction, Sheet
 from evalcluster.workflows.grades.gradebook import Gradebook
@@ -57,13 +57,13 @@ _HOW_TO_READ = (
 
 
 def _new_sheet(study: Workspace, judge: str | None, target: str, count: int, seed: int) -> Sheet:
-    texts = study.texts
+    rubric, texts = study.judge(judge).rubric, study.texts
     part = texts.pool.narrowed(queries=draw(texts.pool, count, seed))
     # In the order of their hashes, which says nothing of how any system or judge rates them.
     rows = texts.beside(part.pairs).sort("query_id", "doc_hash", "doc_id")
-    folder, name = beside(target)
-    folder.write(name, write_sheet(rows.select("query_id", "doc_id", "query", "title", "text")))
-    meanings = (f"{n}: {text}" for n, text in enumerate(study.judge(judge).rubric.grades))
+    sheet = write_sheet(rows.select("query_id", "doc_id", "query", "title", "text"))
+    study.write_output(target, sheet, is_new=True)
+    meanings = (f"{n}: {text}" for n, text in enumerate(rubric.grades))
     return Sheet(
         output=shown(target),
         sample=rows["query_id"].unique().sort().to_list(),

@@ -10,9 +10,8 @@ from evalcluster.errors import SetupError, counted, examples
 from evalcluster.pool import Pool
 from evalcluster.results import CorrectedSystem, Correction, Interval
 from evalcluster.stats import correction
-from evalcluster.stats.bootstrap import EQUAL_WITHIN, FEWEST_QUERIES
-from evalcluster.stats.metrics import Bounds
-from evalcluster.stats.rankings import Floats, Ints
+from evalcluster.stats.bootstrap import EQUAL_WITHIN, FEWEST_QUERIES, best_first
+from evalcluster.stats.rankings import Bounds, Floats, Ints
 from evalcluster.workflows.grades.gradebook import Gradebook
 from evalcluster.workflows.grades.spending import Spending
 
@@ -25,7 +24,7 @@ def shared_pool(known: Gradebook, other: Gradebook) -> Pool:
         raise SetupError(
             f"{other.judge.name} is the study's own judge. Name another, or give --judge."
         )
-    pool = known.pool() if other.is_labels else known.study.texts.pool
+    pool = known.pool() if other.is_labels else other.pool_to_judge()
     known.require_grades(known.standing(pool.pairs))
     return pool
 
@@ -85,8 +84,8 @@ def estimated(
         for metric in theirs
     }
     deciding = next(iter(theirs))
-    order = np.argsort(-np.round(figures[str(deciding)][:, :2].sum(axis=1), 10), kind="stable")
-    old_leader = int(np.argmax(np.round(ours[deciding].mean(axis=1), 10)))
+    order = best_first(*figures[str(deciding)].T[:2, :, None])
+    old_leader = int(best_first(*bounds[deciding])[0])
     ahead, ahead_of_old = (
         share * _differences(ours[deciding], theirs[deciding], sample, leader)
         for leader in (order[0], old_leader)

@@ -1,18 +1,16 @@
 """Re-score a sample with the judge itself, or with others, and keep the result."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from evalcluster.errors import SetupError
-from evalcluster.results import Drift, History, PastCheck
+from evalcluster.results import Drift
 from evalcluster.store.upkeep import forgotten_hashes
-from evalcluster.workflows.findings.history import series_of
 from evalcluster.workflows.grades.gradebook import Gradebook
 from evalcluster.workflows.grades.spending import Spending
 from evalcluster.workflows.watching.check import Checker, fresh_book
+from evalcluster.workflows.watching.history import history
 from evalcluster.workflows.watching.sample import Sample, draw_sample
 from evalcluster.workflows.watching.webhook import call_webhook, webhook_of
-from evalcluster.workflows.workspace.workspace import Workspace
 
 
 def drift(
@@ -40,7 +38,7 @@ def drift(
 
     checker = Checker(spending, ours, sample, past, seed, new_baseline)
     checks = list(filter(None, map(checker.check, books)))
-    spending.job.metrics.show(history(study))
+    spending.job.exporter.show(history(study))
     notes = [note for own in spending.estimates.values() for note in own.notes]
     if webhook and any(check.alarm for check in checks):
         notes += call_webhook(webhook, study.name, checks)
@@ -58,7 +56,7 @@ def drift(
 def _sample(ours: Gradebook, books: list[Gradebook], size: int, seed: int) -> Sample:
     study = ours.study
     first = [book.labelled_queries for book in (ours, *books) if book.is_labels]
-    if len(first) > len(books):
+    if all(book.is_labels for book in (ours, *books)):
         return draw_sample(ours, study.pool, size, seed, first, set())
     gone = forgotten_hashes(study.store)
     if ours.is_labels:  # nothing of it is in the store, so the files must serve
@@ -66,17 +64,3 @@ def _sample(ours: Gradebook, books: list[Gradebook], size: int, seed: int) -> Sa
     sample = draw_sample(ours, study.snapshots.pool(), size, seed, first, gone)
     study.read_from_store(sample.pool, sample.pairs)
     return sample
-
-
-def history(study: Workspace) -> History:
-    def past(of: str, check: dict[str, Any]) -> PastCheck:
-        shown = (name for name in PastCheck.__dataclass_fields__ if name != "of")
-        return PastCheck(of=of, **{name: check[name] for name in shown})
-
-    records = study.records.checks()
-    current = (series for series in series_of(study, records) if series.is_current)
-    return History(
-        study=study.name,
-        checks=[past(record["of"], record["check"]) for record in records],
-        standing=[past(series.of, check) for series in current if (check := series.standing)],
-    )

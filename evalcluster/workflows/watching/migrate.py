@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from evalcluster.errors import SetupError, examples, suggest
+from evalcluster.errors import examples
 from evalcluster.results import Interval, Migration, combined
 from evalcluster.workflows.grades.gradebook import Gradebook
 from evalcluster.workflows.grades.plan import estimate
@@ -23,8 +23,7 @@ def migrate(
     study = spending.study
     old, new = (Gradebook(study, study.judge(name)) for name in (judge, to))
     pool = shared_pool(old, new)
-    for name in sorted(set(keep) - set(pool.systems)):
-        raise SetupError(f"--keep: there is no system {name}. {suggest(name, pool.systems)}")
+    pool.require(keep)
     count = min(max(10, len(pool.queries) // 5), 50) if queries is None else queries
     sample, command = sample_for(new, pool, count, seed), f"migrate --to {to}"
     sampled, leads = corrected(spending, old, new, pool, sample, command)
@@ -41,7 +40,7 @@ def migrate(
             new, kept_pool, seed, spending.job.id, f"{command} --keep {' '.join(kept)}"
         )
         incomplete = spending.tallies[new].explain(finished.incomplete) or incomplete
-    decision, why = _decision(old_best, leads)
+    decision, why = _decision(old_best, sampled.best, leads)
     if finished and not finished.incomplete and set(kept) >= set(sampled.best):
         holds = old_best[0] in finished.best or finished.best[0] in old_best
         decision = "holds" if holds else "changes"
@@ -61,10 +60,13 @@ def migrate(
     )
 
 
-def _decision(old_best: list[str], leads: dict[str, Interval]) -> tuple[str, str]:
+def _decision(old_best: list[str], best: list[str], leads: dict[str, Interval]) -> tuple[str, str]:
     """The decision was for the old leader, or any tied with it. It holds if no other can lead."""
     rivals = {name: lead for name, lead in leads.items() if name not in old_best}
-    if ahead := [name for name, (low, _) in rivals.items() if low > 0]:
+    if set(best) <= set(old_best):
+        rivals = {}
+    ahead = [name for name, (low, _) in rivals.items() if low > 0]
+    if ahead and set(best).isdisjoint(old_best[1:]):
         return "changes", f"The new judge puts {examples(ahead, 5)} ahead of {old_best[0]}."
     if close := [name for name, (_, high) in rivals.items() if high >= 0]:
         return "unclear", f"On this sample, {examples(close, 5)} could overtake {old_best[0]}."

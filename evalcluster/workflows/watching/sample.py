@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from evalcluster.matching import Lookup, keys_of, repeats
 from evalcluster.pool import IDS, Pool
+from evalcluster.store.schema import HASHES
 from evalcluster.workflows.grades.gradebook import Gradebook
 
 
@@ -28,22 +30,24 @@ def draw_sample(
     comes along free, and documents whose hashes are `gone` stay out. `first` holds the queries
     that each labels judge has, which come before the others.
     """
-    top = pool.narrowed(depth=book.study.settings.parsed_metrics[0].cutoff)
+    cutoff = book.metrics[0].cutoff
     standing = book.standing(pool.pairs)
     book.require_grades(standing)
     queries = sorted(pool.shuffled_queries(seed), key=lambda q: sum(q not in own for own in first))
     order = pl.col("query_id").cast(pl.Enum(queries))
-    key = IDS if book.is_labels else ["query_hash", "doc_hash"]
+    key = IDS if book.is_labels else HASHES
+    shallow = np.zeros(standing.height, bool)
+    shallow[pool.rankings().top(cutoff).pair] = True
     graded = (
-        standing.join(
-            top.pairs.select(*IDS, shallow=True), on=IDS, how="left", maintain_order="left"
+        standing.with_columns(
+            shallow=shallow, luck=np.random.default_rng(seed).random(len(shallow))
         )
-        .with_columns(luck=np.random.default_rng(seed).random(standing.height))
-        .filter(pl.col("grade").is_not_null())
+        .filter(pl.col("grade").is_not_null(), book.speaks)
         .filter(~pl.col("doc_hash").is_in(list(gone)) if "doc_hash" in standing.columns else True)
-        .sort(pl.col("shallow").is_null(), order, "luck")
-        .with_columns(repeat=~pl.struct(key).is_first_distinct())
+        .sort(~pl.col("shallow"), order, "luck")
     )
-    chosen = graded.filter(~pl.col("repeat")).head(size)
-    pairs = graded.join(chosen, on=key, how="semi").sort(IDS)
-    return Sample(top, pairs.select(*pool.pairs.columns, "grade", "repeat"))
+    keys = keys_of(*graded[key])
+    graded = graded.with_columns(repeat=repeats(keys))
+    chosen = keys[~graded["repeat"].to_numpy()][: min(size, len(keys))]
+    pairs = graded.filter(Lookup(chosen).find(keys) >= 0).sort(IDS)
+    return Sample(pool.narrowed(depth=cutoff), pairs.select(*pool.pairs.columns, "grade", "repeat"))

@@ -207,7 +207,7 @@ class _SavedRun:
             )
         if (kept := pl.concat(texts)).height:
             store = self._study.store
-            store.add_texts(kept.filter(~pl.col("hash").is_in(store.text_hashes().implode())))
+            store.add_texts([kept.filter(~pl.col("hash").is_in(store.text_hashes().implode()))])
         self._study.records.keep_run(
             [*self._key, *self._fields], items.drop("title", *self._fields)
         )

@@ -17,7 +17,7 @@ from evalcluster.errors import SetupError, examples, suggest
 from evalcluster.inputs import beir, corpus, logs
 from evalcluster.inputs.files import MissingFileError, find, fingerprint, locate
 from evalcluster.inputs.fusion import fuse
-from evalcluster.inputs.hashes import TEXTS
+from evalcluster.inputs.hashes import TEXT_COLUMNS
 from evalcluster.inputs.queries import Tags, query_files, read_queries
 from evalcluster.inputs.ranking import Run
 from evalcluster.inputs.runs import name_files, read_systems
@@ -189,7 +189,7 @@ class StudyInputs:
                 runs[made] = run.down_to(None if made in parts else self._settings.pool_depth)
 
     def documents(self, wanted: pl.Series, keep: corpus.Keep = corpus.whole_rows) -> pl.DataFrame:
-        logged = pl.DataFrame(schema=TEXTS)
+        logged = pl.DataFrame(schema=TEXT_COLUMNS)
         if wanted.str.starts_with(logs.PREFIX).any():
             logged = self._logs[1].filter(pl.col("id").is_in(wanted.implode()))
             wanted = wanted.filter(~wanted.is_in(logged["id"].implode()))
@@ -273,4 +273,4 @@ def _with(rewritten: pl.DataFrame, stated: pl.DataFrame) -> pl.DataFrame:
 
 def _documents_in(runs: Mapping[str, Run]) -> pl.DataFrame:
     held = (run.documents for run in runs.values() if run.documents is not None)
-    return pl.concat([pl.DataFrame(schema=TEXTS), *held]).unique("id")
+    return pl.concat([pl.DataFrame(schema=TEXT_COLUMNS), *held]).unique("id")

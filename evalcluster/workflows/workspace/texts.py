@@ -3,7 +3,7 @@
 import os
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from tempfile import SpooledTemporaryFile
@@ -12,8 +12,9 @@ import numpy as np
 import polars as pl
 
 from evalcluster.judges.estimate import SIZES, tokens
-from evalcluster.matching import Lookup, gathered, keys_of
+from evalcluster.matching import Lookup, Rows, gathered, keys_of, repeats
 from evalcluster.pool import Pool
+from evalcluster.store.schema import HASHES
 
 _FIELDS = ("title", "text")
 _PLACES = [f"{name}_{part}" for name in _FIELDS for part in ("at", "bytes")]
@@ -25,7 +26,8 @@ _AT_ONCE = 50_000
 class Spool:
     """In memory, or past some size in a temporary file that has no name."""
 
-    def __init__(self) -> None:
+    def __init__(self, keeps: bool) -> None:
+        self._fields = _FIELDS if keeps else ()
         self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
@@ -33,7 +35,7 @@ class Spool:
     def put(self, documents: pl.DataFrame) -> pl.DataFrame:
         """Swaps their title and text for where those lie, and for their sizes."""
         places = {}
-        for name in _FIELDS:
+        for name in self._fields:
             _, ends, data = documents[name].cast(pl.Binary).to_arrow(compat_level=_OLDEST).buffers()
             offsets = np.frombuffer(ends, np.int64)[: documents.height + 1]
             with self._lock:
@@ -63,30 +65,30 @@ class Spool:
 class Texts:
     pool: Pool  # with its hashes
     queries: pl.DataFrame  # hash, title and text
-    documents: pl.DataFrame  # hash, and what the spool gave for each
+    documents: pl.DataFrame  # hash, and what the spool gave for each; a hash may come twice
     spool: Spool
+    rows: tuple[Rows, Rows] | None = None  # in those two, for each of the pool's pairs
 
     @cached_property
     def _lookups(self) -> tuple[Lookup, Lookup]:
         return Lookup(keys_of(self.queries["hash"])), Lookup(keys_of(self.documents["hash"]))
 
+    def _rows(self, pairs: pl.DataFrame) -> Sequence[Rows]:
+        if self.rows and pairs is self.pool.pairs:
+            return self.rows
+        return [
+            own.find(keys_of(pairs[side])) for own, side in zip(self._lookups, HASHES, strict=True)
+        ]
+
     def _of(self, pairs: pl.DataFrame, query: pl.Expr, *document: str) -> pl.DataFrame:
         tables = self.queries.select(query), self.documents.select(document)
-        sides = zip(tables, self._lookups, ("query_hash", "doc_hash"), strict=True)
-        found = (gathered(table, rows.find(keys_of(pairs[side]))) for table, rows, side in sides)
+        found = map(gathered, tables, self._rows(pairs))
         return pairs.with_columns(column for table in found for column in table)
 
     def sized(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Adds what an estimate needs to know of each pair, unless it is there."""
-        if "query_tokens" in pairs.columns:
-            return pairs
-        return self._of(
-            pairs, tokens(pl.col("text")).cast(pl.Float32).alias("query_tokens"), *SIZES
-        )
-
-    @cached_property
-    def sized_pairs(self) -> pl.DataFrame:
-        return self.sized(self.pool.pairs)
+        """Adds what an estimate needs to know of each pair."""
+        query = tokens(pl.col("text")).cast(pl.Float32).alias("query_tokens")
+        return self._of(pairs, query, *SIZES)
 
     def beside(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Adds each pair's query, title and text, and drops those that have none."""
@@ -98,10 +100,12 @@ class Texts:
     def absent_from(self, hashes: pl.Series) -> Iterator[pl.DataFrame]:
         """The other texts, some at a time: hash, title and text."""
         known = Lookup(keys_of(hashes))
-        queries, documents = (
-            texts.filter(known.find(keys_of(texts["hash"])) < 0)
-            for texts in (self.queries, self.documents)
-        )
+
+        def absent(texts: pl.DataFrame) -> pl.DataFrame:
+            keys = keys_of(texts["hash"])
+            return texts.filter((known.find(keys) < 0) & ~repeats(keys))
+
+        queries, documents = absent(self.queries), absent(self.documents)
         for start in range(0, max(documents.height, 1), _AT_ONCE):
             some = documents[start : start + _AT_ONCE]
             yield pl.concat([queries, some.select("hash").with_columns(self.spool.get(some))])

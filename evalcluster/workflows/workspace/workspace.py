@@ -15,9 +15,11 @@ from evalcluster.inputs.files import MissingFileError, beside, locate, shown
 from evalcluster.inputs.labels import read_labels, respelled
 from evalcluster.inputs.tops import tops_of
 from evalcluster.judges.judge import Judge, Pin, make_judge
-from evalcluster.matching import Lookup, keys_of, numbered, repeats
+from evalcluster.matching import Lookup, keys_of, numbered, places_among, repeats
 from evalcluster.pool import Pool, build_pool
+from evalcluster.store.ledger import keyed
 from evalcluster.store.parts import PartReader
+from evalcluster.store.schema import HASHES
 from evalcluster.store.store import Store
 from evalcluster.store.studies import StudyRecords
 from evalcluster.workflows.workspace.additions import Additions
@@ -27,8 +29,10 @@ from evalcluster.workflows.workspace.texts import Spool, Texts
 
 
 class Workspace:
-    def __init__(self, path: Path, additions: Additions | None = None) -> None:
-        self.path, self.base = path, path.parent
+    def __init__(self, path: Path, additions: Additions | None = None, judges: bool = True) -> None:
+        """A command that `judges` nothing needs only the sizes of the documents."""
+        self.path, self.base, self._judges = path, path.parent, judges
+        self._keyed = pl.DataFrame(), pl.DataFrame()
         self._additions = additions or Additions()
         self.settings = self._additions.settings(path)
         self.name = self.settings.name or self.base.name
@@ -98,7 +102,7 @@ class Workspace:
 
     @cached_property
     def texts(self) -> Texts:
-        pool, queries, spool = self.pool, self.queries, Spool()
+        pool, queries, spool = self.pool, self.queries, Spool(self._judges)
         if queries is None:
             raise self._error('needs queries = "FILE": a model judges text, not ids.')
         keys = keys_of(pool.pairs["doc_id"])
@@ -115,15 +119,24 @@ class Workspace:
                 f"{examples(corpus)} ({examples(absent)}). "
                 f"Was {examples(pool.systems_with(absent))} made from another corpus?"
             )
-        if not (documents["title_bytes"].max() or documents["text_bytes"].max()):
+        if not (documents["title_tokens"].max() or documents["characters"].max()):
             raise self._error("has only empty documents. Check the column that holds their text.")
-        asked = Lookup(keys_of(queries["id"])).find(keys_of(pool.pairs["query_id"]))
+        documents = documents.drop("id").rechunk()
+        own = places_among(pool.pairs["query_id"], queries["id"].to_list()), rows[document]
         pairs = pool.pairs.with_columns(
-            query_hash=queries["hash"].gather(asked),
-            doc_hash=documents["hash"].rechunk().gather(rows[document]),
+            query_hash=queries["hash"].gather(own[0]), doc_hash=documents["hash"].gather(own[1])
         )
-        distinct = (t.drop("id").filter(~repeats(keys_of(t["hash"]))) for t in (queries, documents))
-        return Texts(replace(pool, pairs=pairs), next(distinct), next(distinct).rechunk(), spool)
+        return Texts(replace(pool, pairs=pairs), queries.drop("id"), documents, spool, own)
+
+    def keyed(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Each pair's keys, and whether its text is a `repeat`. The whole pool's are kept."""
+        if pairs is self._keyed[0]:
+            return self._keyed[1]
+        keys = keyed(pairs)
+        keys = keys.with_columns(repeat=repeats(keys["key"].to_numpy()))
+        if pairs.height >= self._keyed[0].height:
+            self._keyed = pairs, keys
+        return keys
 
     def documents(self, wanted: set[str]) -> pl.DataFrame:
         """Those of the wanted documents that the study has: id, hash, title and text."""
@@ -132,17 +145,18 @@ class Workspace:
     def labels(self, location: str) -> pl.DataFrame:
         """Columns line, query_id, doc_id and grade."""
         try:
-            doc_ids, queries = self.pool.pairs["doc_id"], self.queries
+            pool = vars(self).get("pool") or self._unchanged_pool or self.pool
+            doc_ids, queries = pool.pairs["doc_id"], self.queries
         except MissingFileError:
             return read_labels(location)
         labels = respelled(read_labels(location, queries), doc_ids)
         texts = doc_ids.filter(doc_ids.str.starts_with(logs.PREFIX)).unique()
         if (
-            self.inputs.has_logs
-            and len(texts)
+            len(texts)
+            and self.inputs.has_logs
             and not texts.is_in(labels["doc_id"].implode()).any()
         ):
-            systems = examples(self.pool.systems_with(texts.to_list()))
+            systems = examples(pool.systems_with(texts.to_list()))
             raise SetupError(
                 f"{shown(location)} labels documents by id, and {systems} gave texts. "
                 "Log the ids too and give the corpus, or grade a sheet from `calibrate --sheet`."
@@ -157,8 +171,7 @@ class Workspace:
         self.store.prepare()
         self.snapshots.keep(pool)
         # After the snapshot, which is how `store forget` finds a text by its id.
-        for texts in self.texts.absent_from(self.store.text_hashes()):
-            self.store.add_texts(texts)
+        self.store.add_texts(self.texts.absent_from(self.store.text_hashes()))
 
     def hashed_pool(self) -> Pool:
         """From the files; or, where they are unchanged or absent, from the snapshot of them."""
@@ -183,25 +196,28 @@ class Workspace:
 
     def read_from_store(self, pool: Pool, pairs: pl.DataFrame) -> None:
         """From now on, `texts` are the store's for these pairs, and no input file is needed."""
-        queries, documents, spool = (
-            pairs["query_hash"].unique(),
-            pairs["doc_hash"].unique(),
-            Spool(),
-        )
-        asked = pl.col("hash").is_in(queries.implode())
-        found = []
+        if (stored := self._from_store(pool, pairs)) is None:
+            raise SetupError("The store lacks some of the study's texts. `run` puts them back.")
+        self.texts, self._is_remembered = stored, True
+
+    def texts_for(self, pool: Pool, pairs: pl.DataFrame) -> Texts:
+        """The store's, if it has them all and that spares reading the files."""
+        return vars(self).get("texts") or self._from_store(pool, pairs) or self.texts
+
+    def _from_store(self, pool: Pool, pairs: pl.DataFrame) -> Texts | None:
+        queries, documents = (pairs[side].unique() for side in HASHES)
+        found, spool = [], Spool(self._judges)
 
         def put(texts: pl.DataFrame) -> pl.DataFrame:
             texts = texts.drop_nulls()  # forgotten
-            found.append(texts.filter(asked))
+            found.append(texts.filter(pl.col("hash").is_in(queries.implode())))
             return spool.put(texts)
 
         wanted = pl.concat([queries, documents]).unique()
         stored = self._text_reader().new_rows(("hash", wanted), each=put).unique("hash")
         if stored.height < len(wanted):
-            raise SetupError("The store lacks some of the study's texts. `run` puts them back.")
-        self.texts = Texts(pool, pl.concat(found).unique("hash"), stored, spool)
-        self._is_remembered = True
+            return None
+        return Texts(pool, pl.concat(found).unique("hash"), stored, spool)
 
     def stored_texts(self, hashes: set[str]) -> pl.DataFrame:
         """Columns hash, title and text of those that the store has."""
@@ -211,14 +227,14 @@ class Workspace:
     def _text_reader(self) -> PartReader:
         return self.store.reader("texts", None, ["hash", "title", "text"])
 
-    def write_output(self, output: str, data: bytes) -> None:
+    def write_output(self, output: str, data: bytes, is_new: bool = False) -> None:
         """Writes a file that the user asked for, but never over an input or into the store."""
 
         def real(location: str) -> Path:
             return Path(location) if is_s3(location) else Path(location).resolve()
 
         target, store = locate(Path.cwd(), output), real(locate(self.base, self.settings.store))
-        if real(target) in map(real, self.files()):
+        if not is_new and real(target) in map(real, self.files()):
             raise SetupError(f"{shown(target)} is an input of this study. Choose another name.")
         if real(target).is_relative_to(store) and not self.base.is_relative_to(store):
             raise SetupError(f"{shown(target)} lies in the store. Choose another place.")

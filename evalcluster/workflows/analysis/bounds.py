@@ -1,15 +1,22 @@
 """Bounded scores as the follow-up questions report them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from evalcluster.results.analysis import Score
 from evalcluster.stats import bootstrap
-from evalcluster.stats.metrics import Bounds
-from evalcluster.stats.rankings import Floats, Ints
+from evalcluster.stats.rankings import Bounds, Floats, Ints
+
+
+def both(bounds: Bounds, change: Callable[[Floats], Floats]) -> Bounds:
+    """Ends that are one array stay one, which halves the bootstrap."""
+    low = change(bounds[0])
+    return low, low if bounds[1] is bounds[0] else change(bounds[1])
 
 
 def rows(bounds: Bounds, which: int | list[int] | Ints) -> Bounds:
-    return bounds[0][which], bounds[1][which]
+    return both(bounds, lambda scores: scores[which])
 
 
 def minus(first: Bounds, second: Bounds) -> Bounds:
@@ -17,8 +24,7 @@ def minus(first: Bounds, second: Bounds) -> Bounds:
 
 
 def resampled(bounds: Bounds, seed: int) -> Bounds:
-    low, high = bootstrap.resampled_means(bounds, seed)
-    return low, high
+    return bootstrap.resampled([bounds], seed)[0]
 
 
 def is_exact(bounds: Bounds) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from evalcluster.results import History, PastCheck
 from evalcluster.workflows.workspace.workspace import Workspace
 
 
@@ -19,21 +20,31 @@ class Series:
         return self.identities[0] == self.identities[1]
 
     @property
-    def standing(self) -> dict[str, Any] | None:
+    def latest(self) -> dict[str, Any] | None:
         """The latest check that tells anything: one that fell short must not clear an alarm."""
         return next((c for c in reversed(self.checks) if c["alarm"] or not c["incomplete"]), None)
 
     @property
     def alarmed(self) -> dict[str, Any] | None:
-        return check if (check := self.standing) and check["alarm"] else None
+        return check if (check := self.latest) and check["alarm"] else None
 
 
-def history(study: Workspace) -> list[Series]:
-    """A judge's checks against itself come first."""
-    return series_of(study, study.records.checks())
+def history(study: Workspace) -> History:
+    def past(of: str, check: dict[str, Any]) -> PastCheck:
+        shown = (name for name in PastCheck.__dataclass_fields__ if name != "of")
+        return PastCheck(of=of, **{name: check[name] for name in shown})
+
+    records = study.records.checks()
+    current = (series for series in series_of(study, records) if series.is_current)
+    return History(
+        study=study.name,
+        checks=[past(record["of"], record["check"]) for record in records],
+        standing=[past(series.of, check) for series in current if (check := series.latest)],
+    )
 
 
 def series_of(study: Workspace, records: list[dict[str, Any]]) -> list[Series]:
+    """A judge's checks against itself come first."""
     judges, own_judge = study.settings.judges.keys(), study.settings.judge
     keyed = [((own["of"], own["check"]["judge"]), tuple(own["key"]), own) for own in records]
     last_names = {key: names for names, key, _ in keyed}
