@@ -92,7 +92,7 @@ def test_a_name_that_turns_out_to_be_another_checkpoint_is_estimated_again(make,
     judge = judge_on(simulator, model="gpt-6-luna", price={"input": 200, "output": 800})
     folder = make(judge)
     folder.run(yes=True)
-    simulator.aliases["gpt-6-luna"], simulator.calls = "gpt-6-sol", []
+    simulator.aliases["gpt-6-luna"], simulator.calls = "gpt-6.1-terra", []
     folder.settings["name"] = "other"
     folder.documents["d0"] += " again"
     with pytest.raises(SetupError, match="Give --yes"):

@@ -50,6 +50,11 @@ class ChatAdapter(ServedAdapter):
     def headers(self) -> dict[str, Any]:
         return self._headers
 
+    def as_posted(self, body: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(self.client, openai.AsyncAzureOpenAI):  # it finds the deployment in the body
+            return {"path": self.path, "body": body}
+        return super().as_posted(body)
+
     async def is_healthy(self) -> bool:
         """A gateway may not pass vLLM's /health on, so any answer but a server error will do."""
         root = str(self.client.base_url).rstrip("/").removesuffix("/v1")

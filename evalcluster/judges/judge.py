@@ -162,6 +162,8 @@ class Judge:
 
     def as_replied(self, model: str | None, revision: str | None) -> "Judge":
         """The judge that really gave a reply: this one, unless the reply names another."""
+        if model == self.pin.snapshot and not revision:
+            return self
         snapshot = models.without_vendor(model) if model and self.is_hosted else model
         pin = Pin(snapshot or self.pin.snapshot, revision or self.pin.revision, self.pin.decoding)
         return self if pin == self.pin else self.with_pin(pin, pinned=False)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 
 CURRENT = {"openai": "gpt-6-luna", "anthropic": "claude-haiku-5-5"}
 
@@ -74,6 +75,7 @@ def token_ratio(model: str) -> float:
     return next((ratio for name, ratio in _TOKEN_RATIOS if _matches(name, model)), 1.0)
 
 
+@cache
 def charges_for_cache_writes(model: str) -> bool:
     return _matches(r"gpt-(5\.[6-9]|[6-9]).*", model)
 

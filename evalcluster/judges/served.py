@@ -16,6 +16,7 @@ from urllib.parse import quote
 
 import httpx2
 from aiohttp import ClientConnectorError, ConnectionTimeoutError
+from pydantic_core import to_json
 
 from evalcluster.judges import models
 from evalcluster.judges.judge import Judge
@@ -47,6 +48,7 @@ class ServedAdapter(ABC):
 
     def __init__(self, judge: Judge, client: Any, secrets: list[str | None]) -> None:
         self.judge, self.client = judge, client
+        self._url = f"{str(client.base_url).rstrip('/')}{self.path}"
         self.limits: dict[str, float] = {}
         # Anything shorter is a placeholder, and may be an ordinary word.
         self._secrets = [
@@ -69,15 +71,12 @@ class ServedAdapter(ABC):
         """A judge's only server is never set aside: its calls are retried."""
 
     async def call(self, query: str, title: str, text: str, timeout: float) -> Reply | Fault:
-        body = self.request(user_prompt(query, title, text))
+        sent = self.as_posted(self.request(user_prompt(query, title, text)))
         try:
             async with asyncio.timeout(timeout):
                 # post() skips the SDK's typed models, which would halve a worker's speed.
                 response = await self.client.post(
-                    self.path,
-                    body=body,
-                    cast_to=httpx2.Response,
-                    options={"headers": self.headers()},
+                    **sent, cast_to=httpx2.Response, options={"headers": self.headers()}
                 )
         except self.sdk.APIStatusError as error:
             response = error.response
@@ -87,6 +86,10 @@ class ServedAdapter(ABC):
             return self.broken(error)
         self._learn_limits(response.headers)
         return self.answer(response.status_code, response.text, response.headers)
+
+    def as_posted(self, body: dict[str, Any]) -> dict[str, Any]:
+        """Left to the SDK, the address and the JSON would take a tenth of a worker's time."""
+        return {"path": self._url, "content": to_json(body)}
 
     def answer(self, status: int, text: str, headers: Mapping[str, str]) -> Reply | Fault:
         text = self.redacted(text)
