@@ -76,6 +76,10 @@ def best_of(times, command, **options):
     return min(measured(command, **options) for _ in range(times))
 
 
+def verdict(is_met):
+    return "met" if is_met else "MISSED"
+
+
 def parts_asked(parts, names):
     """Those named, or all."""
     return [{part.__name__: part for part in parts}[name] for name in names] or parts

@@ -3,7 +3,7 @@
 import json
 import random
 
-from benchmarks.common import OURS, measured, peer, scratch, table
+from benchmarks.common import OURS, measured, peer, scratch, table, verdict
 from evalcluster.judges.rubrics import BUILT_IN, USER_TEMPLATE
 from tests.collections import dl21_grades, dl21_pool, dl21_study
 from tests.simulator import Simulator
@@ -11,7 +11,7 @@ from tests.simulator.limits import Limits
 from tests.studies import DATA, MODELS, judge_on
 
 REQUESTS_PER_MINUTE, SEEDS = 1_000, 3
-PRICE = (2, 8)
+PRICE, TARGET = (2, 8), 5
 
 
 def service():
@@ -51,12 +51,18 @@ def ours(seed):
 
 
 if __name__ == "__main__":
+    if not (DATA / "dl21").is_dir():
+        print(f"Skipped, for want of {DATA}/dl21: see CONTRIBUTING.md.")
+        raise SystemExit
     seconds, dollars, calls, scores = theirs()
-    rows = [["lm-deluge, pytrec_eval", f"{calls:,}", f"{seconds:.0f} s", f"${dollars:.2f}", "", ""]]
+    rows = [
+        ["lm-deluge, pytrec_eval", f"{calls:,}", f"{seconds:.0f} s", f"${dollars:.2f}", "", "", ""]
+    ]
     for seed in range(SEEDS):
         own_seconds, own_dollars, own_calls, winner = ours(seed)
         assert max(scores.values()) - scores[winner] <= 0.01
         own = [f"{own_calls:,}", f"{own_seconds:.0f} s", f"${own_dollars:.2f}"]
-        ratios = [f"{seconds / own_seconds:.1f}x", f"{dollars / own_dollars:.1f}x"]
-        rows.append([f"select --seed {seed}", *own, *ratios])
-    table(["Tool", "Calls", "Time", "Cost", "Time saved", "Money saved"], rows)
+        ratios = seconds / own_seconds, dollars / own_dollars
+        saved = (f"{ratio:.1f}x" for ratio in ratios)
+        rows.append([f"select --seed {seed}", *own, *saved, verdict(min(ratios) >= TARGET)])
+    table(["Tool", "Calls", "Time", "Cost", "Time saved", "Money saved", f"{TARGET}x"], rows)

@@ -14,6 +14,7 @@ from evalcluster.workflows.workspace.workspace import Workspace
 from tests.studies import MODELS
 
 METRICS = ["nDCG@10", "P@10", "R@100", "AP@100", "RR@100"]
+SCORE = ["score", "--json", *(word for metric in METRICS for word in ("-m", metric))]
 PRODUCTION = 62, 600, 300_000  # systems, queries and documents
 TEN_TIMES = 62, 6_000, 9_000_000
 CANDIDATES = 2_000  # for a query; they pool a million pairs

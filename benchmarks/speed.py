@@ -19,43 +19,51 @@ from benchmarks.common import (
     scratch,
     study_of,
     table,
+    verdict,
 )
-from benchmarks.production import METRICS, fill_store, write_runs, write_study
+from benchmarks.production import SCORE, fill_store, write_runs, write_study
 from tests.simulator.instant import instant_server
 from tests.studies import MODELS, judge_on
 
 SCRIPTS = Path(__file__).parent / "peers"
 PYTREC_EVAL = [PEERS / "pytrec_eval/bin/python", SCRIPTS / "with_pytrec_eval.py"]
-SCORE = [*OURS, "score", "--json", *(word for metric in METRICS for word in ("-m", metric))]
 CALLS = 30_000
 
 
-def row(work, ours, name="", theirs=None, of="seconds"):
-    own = [work, name, f"{getattr(ours, of):.2f} s", f"{ours.gigabytes:.2f} GB"]
-    if theirs is None:
-        return [*own, "", ""]
-    return [*own, f"{getattr(theirs, of):.2f} s", f"{getattr(theirs, of) / getattr(ours, of):.1f}x"]
+def row(work, ours, name="", theirs=None, of="seconds", ratio=None, seconds=None):
+    """The target is a `ratio` to reach, or `seconds` to stay under."""
+    own = getattr(ours, of)
+    cells, target = ["", ""], ["", ""]
+    if theirs:
+        cells = [f"{getattr(theirs, of):.2f} s", f"{getattr(theirs, of) / own:.1f}x"]
+    if ratio:
+        target = [f"{ratio}x", verdict(getattr(theirs, of) / own >= ratio)]
+    elif seconds:
+        target = [f"{seconds} s", verdict(own < seconds)]
+    return [work, name, f"{own:.2f} s", f"{ours.gigabytes:.2f} GB", *cells, *target]
 
 
 def scoring(root):
     def beside(work, files, **peers):
-        ours = best_of(3, [*SCORE, *files])
+        ours = best_of(3, [*OURS, *SCORE, *files])
         found = {s["name"]: s["scores"]["nDCG@10"] for s in json.loads(ours.printed)["systems"]}
-        for name, (times, command) in peers.items():
+        for name, (times, command, target) in peers.items():
             theirs = best_of(times, [*command, *files])
             for system, score in map(str.split, theirs.printed.splitlines()):
                 assert abs(found[system] - float(score)) < 1e-3  # ranx breaks ties its own way
-            yield row(work, ours, name, theirs)
+            yield row(work, ours, name, theirs, **target)
 
     small, ranx = (
         write_runs(root / "small", (1, 50, 300_000), 200),
         [PEERS / "ranx/bin/python", SCRIPTS / "with_ranx.py"],
     )
-    yield row("--help", best_of(5, [*OURS, "--help"]))
-    yield from beside("score, one small run", small, pytrec_eval=(3, PYTREC_EVAL))
+    yield row("--help", best_of(5, [*OURS, "--help"]), seconds=0.3)
+    yield from beside("score, one small run", small, pytrec_eval=(3, PYTREC_EVAL, {"seconds": 0.8}))
     measured([*ranx, *small])  # it compiles once, and keeps that
     large = write_runs(root / "large")
-    yield from beside("score", large, pytrec_eval=(3, PYTREC_EVAL), ranx=(1, ranx))
+    yield from beside(
+        "score", large, pytrec_eval=(3, PYTREC_EVAL, {"ratio": 2}), ranx=(2, ranx, {"ratio": 20})
+    )
 
 
 def storing(root):
@@ -65,10 +73,14 @@ def storing(root):
         measured([*OURS, "run"], cwd=root)  # as the job that bought them ends
         theirs = best_of(2, [*PYTREC_EVAL, root / "qrels", *root.glob("runs/*")])
         yield row(
-            "compare, from S3", best_of(3, [*OURS, "compare"], cwd=root), "pytrec_eval", theirs
+            "compare, from S3",
+            best_of(3, [*OURS, "compare"], cwd=root),
+            "pytrec_eval",
+            theirs,
+            ratio=1.5,
         )
         shutil.copy(root / "spare.run", root / "runs")
-        yield row("plan with a new system, on S3", best_of(3, [*OURS, "plan"], cwd=root))
+        yield row("plan with a new system, on S3", best_of(3, [*OURS, "plan"], cwd=root), seconds=5)
 
 
 def judging(root):
@@ -79,7 +91,14 @@ def judging(root):
         peers = {name: run_peer(name, folder, server) for name in ("curator", "lm-deluge")}
     assert 0 <= server.calls - 3 * CALLS < 10  # Curator sends a trial call
     for name, theirs in peers.items():
-        yield row(f"run, {CALLS:,} pairs: processor time", ours, name, theirs, "processor")
+        yield row(
+            f"run, {CALLS:,} pairs: processor time",
+            ours,
+            name,
+            theirs,
+            "processor",
+            ratio=2.5 if name == "curator" else None,
+        )
 
 
 if __name__ == "__main__":
@@ -87,4 +106,4 @@ if __name__ == "__main__":
     for part in parts_asked([scoring, storing, judging], sys.argv[1:]):
         with scratch() as root:
             rows += part(root)
-    table(["Work", "Peer", "evalcluster", "Memory", "Peer's", "Ratio"], rows, left=2)
+    table(["Work", "Peer", "evalcluster", "Memory", "Peer's", "Ratio", "Target", ""], rows, left=2)

@@ -11,7 +11,7 @@ from evalcluster.errors import SetupError, suggest
 from evalcluster.inputs.ranking import ranks
 from evalcluster.inputs.tops import Tops
 from evalcluster.inputs.union import distinct_pairs
-from evalcluster.matching import places_among
+from evalcluster.matching import Flags, Rows, places_among
 from evalcluster.stats.rankings import Rankings
 
 IDS = ["query_id", "doc_id"]
@@ -42,18 +42,24 @@ class Pool:
     ) -> "Pool":
         """The pool that a study of fewer systems or queries, or of less depth, would have."""
         names, asked = sorted(systems or self.systems), sorted(queries or self.queries)
-        numbers = {self.systems.index(name): number for number, name in enumerate(names)}
-        kept = self.ranks.filter(
-            self.pairs["query_id"].is_in(asked).gather(self.ranks["pair"]),
-            pl.col("system").is_in(list(numbers)),
-            pl.col("rank") <= depth if depth else True,
+        system, rank, pair = (self.ranks[name].to_numpy() for name in ("system", "rank", "pair"))
+        is_named = np.array([name in names for name in self.systems])
+        is_kept = self.pairs["query_id"].is_in(asked).to_numpy().take(pair) & is_named.take(system)
+        kept = np.flatnonzero(is_kept & (rank <= depth) if depth else is_kept)
+        is_pooled = np.zeros(self.pairs.height, bool)
+        is_pooled[pair[kept]] = True
+
+        def renumbered(rows: Rows, is_left: Flags) -> Rows:
+            return np.cumsum(is_left, dtype=np.uint32).take(rows[kept]) - np.uint32(1)
+
+        results = pl.DataFrame(
+            {
+                "system": renumbered(system, is_named),
+                "rank": rank[kept],
+                "pair": renumbered(pair, is_pooled),
+            }
         )
-        pairs = self.pairs[kept["pair"].unique().sort()]
-        kept = kept.with_columns(
-            pl.col("system").replace_strict(numbers, return_dtype=pl.UInt32),
-            pl.col("pair").rank("dense") - 1,
-        )
-        return Pool(names, asked, pairs, kept, self.notes, self.tags)
+        return Pool(names, asked, self.pairs.filter(is_pooled), results, self.notes, self.tags)
 
     @property
     def content(self) -> list[int]:

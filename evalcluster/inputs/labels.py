@@ -10,7 +10,7 @@ from evalcluster.inputs.queries import identified
 from evalcluster.inputs.sheet import is_sheet, read_sheet
 from evalcluster.inputs.sources import ending, refuse
 from evalcluster.inputs.tables import read_whole
-from evalcluster.matching import Keys, are_distinct, keys_of
+from evalcluster.matching import Keys, Lookup, are_distinct, gathered, keys_of
 
 PAIR = ["query_id", "doc_id"]
 MAX_GRADE = 1000  # so that exponential gain stays a finite number
@@ -78,6 +78,13 @@ def first_of_each_pair(rows: pl.DataFrame) -> pl.DataFrame:
         return rows
     distinct = rows.unique(PAIR, keep="first", maintain_order=True)
     return distinct if distinct.height < rows.height else rows
+
+
+def grades_by_id(graded: pl.DataFrame, pairs: pl.DataFrame) -> pl.Series:
+    """Null for the pairs that `graded` lacks."""
+    return gathered(
+        graded.select("grade"), Lookup(id_keys(graded)).find(id_keys(pairs))
+    ).to_series()
 
 
 def id_keys(pairs: pl.DataFrame) -> Keys:

@@ -4,9 +4,10 @@ import polars as pl
 
 from evalcluster.errors import SetupError, examples
 from evalcluster.inputs.files import at, shown
-from evalcluster.inputs.labels import PAIR
+from evalcluster.inputs.labels import grades_by_id
 from evalcluster.inputs.sheet import is_sheet
 from evalcluster.judges.judge import Judge
+from evalcluster.matching import stretches
 
 
 def look_up(judge: Judge, location: str, labels: pl.DataFrame, pairs: pl.DataFrame) -> pl.Series:
@@ -17,13 +18,15 @@ def look_up(judge: Judge, location: str, labels: pl.DataFrame, pairs: pl.DataFra
             f"{at(location, line)}: grade {grade:g} is off the scale of 0 to {top}. Set "
             f'judges.{judge.name}.rubric to one that fits, such as "four-level" for 0 to 3.'
         )
-    ours, theirs = (ids["query_id"].unique(maintain_order=True) for ids in (pairs, labels))
+    ours, theirs = (
+        stretches(ids["query_id"])[0].unique(maintain_order=True) for ids in (pairs, labels)
+    )
     if not ours.is_in(theirs.implode()).any():
         raise SetupError(
             f"{shown(location)} shares no query with the pool: it has {examples(theirs)} and the "
             f"pool has {examples(ours)}. Do they spell query ids alike?"
         )
-    grades = pairs.select(PAIR).join(labels, on=PAIR, how="left", maintain_order="left")["grade"]
+    grades = grades_by_id(labels, pairs)
     if judge.settings.missing is None or is_sheet(location):  # a blank cell is never a grade
         return grades
     return grades.fill_null(judge.settings.missing)

@@ -1,11 +1,10 @@
 """How far two judges agree, on pairs and on systems. What is undefined comes back as NaN."""
 
-import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit  # scipy.stats takes a second to import
 
 from evalcluster.stats.rankings import Floats, Ints
 
@@ -58,17 +57,22 @@ def grade_rho(confusion: Floats) -> float:
 
 def rho(scores: Floats) -> float:
     """Spearman's between two leaderboards: 2 × systems."""
-    return _correlation(stats.spearmanr, scores)
+    return _cosine(*_signs(scores).sum(axis=2))  # those sums are twice the ranks, centred
 
 
 def tau(scores: Floats) -> float:
     """Kendall's tau-b."""
-    return _correlation(stats.kendalltau, scores)
+    return _cosine(*_signs(scores).reshape(2, -1))
 
 
-def _correlation(method: Callable[..., tuple[float, float]], scores: Floats) -> float:
-    with warnings.catch_warnings(action="ignore"):  # a constant side gives NaN, as it should
-        return float(method(*np.round(scores, 10))[0])
+def _signs(scores: Floats) -> Floats:
+    """For each side, whether each system is above or below each other."""
+    scores = np.round(scores, 10)
+    return np.sign(scores[:, :, None] - scores[:, None, :])
+
+
+def _cosine(ours: Floats, theirs: Floats) -> float:
+    return _ratio(float(ours @ theirs), float(np.sqrt((ours @ ours) * (theirs @ theirs))))
 
 
 def _ratio(numerator: float, denominator: float) -> float:
@@ -82,6 +86,6 @@ def over_queries(statistic: Callable[[Floats], float], per_query: Floats) -> Fig
     if count < 2:
         return Figure(value, np.nan, (np.nan, np.nan))
     error = float(np.std([statistic(total - own) for own in per_query]) * np.sqrt(count - 1))
-    reach = float(stats.t.ppf(0.975, count - 1)) * error
+    reach = float(stdtrit(count - 1, 0.975)) * error
     low, high = np.clip([value - reach, value + reach], -1, 1).tolist()
     return Figure(value, error, (low, high))

@@ -6,11 +6,11 @@ The estimate is of what the other judge would give on all of these same queries.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from evalcluster.stats.rankings import Floats, Ints
 
-FEWEST_QUERIES = 5
+SMALLEST_SAMPLE = 5
 
 
 class Corrected(NamedTuple):
@@ -46,5 +46,5 @@ def correct(known: Floats, sampled: Floats, sample: Ints) -> Corrected:
     agreeing = np.isclose(sampled, known[:, sample]).mean()
     variance = np.maximum(variance, (agreeing * max(np.abs(known).max(), 1)) ** 2 / count)
     error = np.sqrt(variance / count * (1 - count / queries))
-    reach = stats.t.ppf(0.975, count - 2) * error
+    reach = stdtrit(count - 2, 0.975) * error
     return Corrected(value, value - reach, value + reach)

@@ -7,7 +7,7 @@ rest on that alone, so they hold whatever the judge's noise and however it bunch
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from evalcluster.stats.agreement import Figure
 from evalcluster.stats.rankings import Floats
@@ -74,7 +74,7 @@ def since(ours: Floats, then: Floats, now: Floats) -> Change:
 def moved(then: Figure, now: Figure, queries: int) -> bool:
     """A figure on another sample than at an earlier check, where the queries' own spread counts."""
     gap = abs(now.value - then.value)
-    reach = stats.t.ppf(0.9975, max(queries - 1, 1)) * np.hypot(then.error, now.error)
+    reach = stdtrit(max(queries - 1, 1), 0.9975) * np.hypot(then.error, now.error)
     return bool(gap >= LEAST_SHIFT and gap > reach)
 
 

@@ -9,6 +9,7 @@ import polars as pl
 from evalcluster.matching import Keys, Lookup, are_distinct, gathered, joined
 from evalcluster.store.batches import OpenBatches
 from evalcluster.store.index import Index
+from evalcluster.store.parts import Where
 from evalcluster.store.schema import HASHES
 from evalcluster.store.store import Store, area
 
@@ -149,7 +150,11 @@ class Ledger:
         """`pairs`, with any columns of the judgment that counts for each."""
         wanted = list(dict.fromkeys([*_ROW, *columns]))
         reader = self.store.reader("judgments", self.checkpoint, wanted, self.shelf)
-        stored = reader.new_rows(("doc_hash", pairs["doc_hash"].unique()))
+        ours = Lookup(pair_keys(pairs))
+        stored = reader.new_rows(
+            Where("query_hash", pairs["query_hash"].unique()),  # a part holds few queries
+            each=lambda rows: rows.filter(ours.find(pair_keys(rows)) >= 0),
+        )
         if not are_distinct(pair_keys(stored)):
             stored = stored.sort(_FIRST).unique(HASHES, keep="first")
         return pairs.join(stored, on=HASHES, how="left", maintain_order="left")

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
@@ -14,12 +15,12 @@ import pyarrow.parquet as pq
 
 from evalcluster.errors import StoreError
 from evalcluster.folders import Entry, Folder
-from evalcluster.matching import Lookup, keys_of
+from evalcluster.matching import Flags, Lookup, keys_of
 
 MERGED = "rollup"  # sorts after "part", so a listing reaches it after the parts it replaces
 _NAME = re.compile(r"-([0-9a-f]{24})\.parquet$")
 _READ_WHOLE_BYTES = 2 << 20
-_AT_ONCE_BYTES = 64 << 20
+_AT_ONCE_BYTES = 16 << 20  # they unpack to ten times that
 _CLOCKS_WITHIN_SECONDS = 120
 
 
@@ -40,6 +41,16 @@ class Part(NamedTuple):
     data: bytes
 
 
+class Where:
+    """The rows in which a column has one of these values."""
+
+    def __init__(self, column: str, values: pl.Series) -> None:
+        self.column, self._values = column, Lookup(keys_of(values))
+
+    def rows(self, table: pa.Table) -> Flags:
+        return self._values.find(keys_of(pl.DataFrame(table)[self.column])) >= 0
+
+
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:24]
 
@@ -57,7 +68,11 @@ def encode(area: str, table: pa.Table, stem: str = "part", mark: str = "", **opt
 
 
 def read_part(
-    folder: Folder, key: str, columns: Sequence[str] | None = None, size: int = 0
+    folder: Folder,
+    key: str,
+    columns: Sequence[str] | None = None,
+    size: int = 0,
+    where: Where | None = None,
 ) -> pa.Table:
     """A whole file is checked against its name; a few columns of a large one, page by page."""
     if columns is None or size <= _READ_WHOLE_BYTES:
@@ -71,7 +86,12 @@ def read_part(
         with source, pq.ParquetFile(source, page_checksum_verification=True) as file:
             if absent := set(columns or ()) - set(file.schema_arrow.names):
                 raise DamagedError(folder, key, f"it has no column {min(absent)}")
-            return file.read(columns, use_threads=False)
+            if where is None:
+                return file.read(columns, use_threads=False)
+            kept = where.rows(file.read([where.column], use_threads=False))
+            if not kept.any():  # which spares unpacking its texts
+                return pa.Table.from_batches([], file.schema_arrow).select(columns)
+            return file.read(columns, use_threads=False).filter(pl.Series(kept).to_arrow())
     except FileNotFoundError:
         raise
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
@@ -107,32 +127,29 @@ class PartReader:
 
     def new_rows(
         self,
-        where: tuple[str, pl.Series] | None = None,
+        where: Where | None = None,
         listed: list[Entry] | None = None,
         each: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows,
     ) -> pl.DataFrame:
-        """`where` is a column and its wanted values. It and `each` apply a few parts at a time."""
-        wanted = where and Lookup(keys_of(where[1]))
+        """`each` applies a few parts at a time."""
 
         def kept(tables: Iterable[pa.Table]) -> pl.DataFrame:
-            rows = pl.DataFrame(pa.concat_tables([self._nothing, *tables]))
-            if where and wanted:
-                rows = rows.filter(wanted.find(keys_of(rows[where[0]])) >= 0)
-            return each(rows)
+            return each(pl.DataFrame(pa.concat_tables([self._nothing, *tables])))
 
+        read_one = partial(self._read, where)
         entries, frames, read = self.unseen() if listed is None else listed, [kept([])], set[str]()
         while entries := [e for e in entries if e.key not in self._seen and e.key not in read]:
             with ThreadPoolExecutor(16) as threads:
-                frames += [kept(threads.map(self._read, group)) for group in _groups(entries)]
+                frames += [kept(threads.map(read_one, group)) for group in _groups(entries)]
             read.update(entry.key for entry in entries)
             # Compaction may have moved rows to a file that the listing had already passed.
             entries = list_parts(self._folder, self._area, MERGED)
         self.skip(read)  # only now: an error above must lose no rows
         return pl.concat(frames, rechunk=True)
 
-    def _read(self, entry: Entry) -> pa.Table:
+    def _read(self, where: Where | None, entry: Entry) -> pa.Table:
         try:
-            table = read_part(self._folder, entry.key, self._schema.names, entry.size)
+            table = read_part(self._folder, entry.key, self._schema.names, entry.size, where)
             return table if table.schema == self._schema else table.cast(self._schema)
         except FileNotFoundError:  # compacted since the listing
             return self._nothing

@@ -9,9 +9,13 @@ import polars as pl
 from evalcluster.errors import SetupError
 from evalcluster.pool import Pool
 from evalcluster.results import Correction
+from evalcluster.stats.agreement import rho
+from evalcluster.stats.correction import SMALLEST_SAMPLE
 from evalcluster.workflows.findings.answer import Answer
 from evalcluster.workflows.findings.costs import Spend, spend
 from evalcluster.workflows.grades.gradebook import Gradebook
+from evalcluster.workflows.watching.agreement import on_pairs
+from evalcluster.workflows.watching.correct import estimated
 from evalcluster.workflows.watching.history import Series
 from evalcluster.workflows.watching.side_by_side import Side, side_by_side
 
@@ -97,10 +101,6 @@ def _standing(book: Gradebook, found: Answer) -> pl.DataFrame:
 
 def _agreement(top: Pool, first: Side, second: Side, seed: int) -> Agreement | None:
     """Leaderboards go down to the deciding metric's cut-off, as in a drift check."""
-    # SciPy takes a second to import, which a study with one judge is spared.
-    from evalcluster.stats.agreement import rho
-    from evalcluster.workflows.watching.agreement import on_pairs
-
     (ours, standing), (theirs, their_standing) = first, second
     pairs = standing.with_columns(theirs=their_standing["grade"])
     both = pairs.filter(~pl.col("repeat"), ours.speaks, theirs.speaks).drop_nulls(
@@ -121,9 +121,6 @@ def _agreement(top: Pool, first: Side, second: Side, seed: int) -> Agreement | N
 
 def _correction(found: Answer, other: Gradebook, standing: pl.DataFrame) -> list[Correction]:
     """On the queries that a file labels, or on those that `calibrate` or `migrate` drew."""
-    from evalcluster.stats.correction import FEWEST_QUERIES
-    from evalcluster.workflows.watching.correct import estimated
-
     pool = found.pool if other.is_labels or not found.book.is_labels else other.pool()
     if other.is_labels:
         sample = [query for query in pool.answered if query in other.labelled_queries]
@@ -132,7 +129,7 @@ def _correction(found: Answer, other: Gradebook, standing: pl.DataFrame) -> list
         sample = list(
             takewhile(lambda q: q not in lacking, pool.shuffled_queries(found.board.seed))
         )
-    if len(sample) < FEWEST_QUERIES:
+    if len(sample) < SMALLEST_SAMPLE:
         return []
     command = f"calibrate --against {other.judge.name}"
     return [estimated(found.book, other, pool, sorted(sample), command)[0]]

@@ -31,9 +31,9 @@ def shared_pool(known: Gradebook, other: Gradebook) -> Pool:
 
 def draw(pool: Pool, count: int, seed: int, among: Container[str] | None = None) -> list[str]:
     drawn = [query for query in pool.shuffled_queries(seed) if among is None or query in among]
-    if min(count, len(drawn)) < min(correction.FEWEST_QUERIES, len(pool.answered)):
+    if min(count, len(drawn)) < min(correction.SMALLEST_SAMPLE, len(pool.answered)):
         raise SetupError(
-            f"Intervals need a sample of at least {correction.FEWEST_QUERIES} queries, "
+            f"Intervals need a sample of at least {correction.SMALLEST_SAMPLE} queries, "
             f"and this one would have {max(min(count, len(drawn)), 0)}."
         )
     return sorted(drawn[:count])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from evalcluster.inputs.labels import grades_by_id
 from evalcluster.pool import IDS, Pool
 from evalcluster.stats.metrics import Metric
 from evalcluster.stats.rankings import Floats
@@ -24,10 +25,7 @@ def side_by_side(
 ) -> SideBySide | None:
     """None if there is no such query. The `unanswered` count too, as 0 for every system."""
     ids = pool.pairs.select(IDS)
-    sides = [
-        (book, ids.join(own.select(*IDS, "grade"), on=IDS, how="left", maintain_order="left"))
-        for book, own in (ours, theirs)
-    ]
+    sides = [(book, ids.with_columns(grades_by_id(own, ids))) for book, own in (ours, theirs)]
     whole = set(pool.answered)
     for book, own in sides:
         whole -= set(own.filter(pl.col("grade").is_null() | ~book.speaks)["query_id"].unique())

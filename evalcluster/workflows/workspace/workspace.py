@@ -18,7 +18,7 @@ from evalcluster.judges.judge import Judge, Pin, make_judge
 from evalcluster.matching import Lookup, keys_of, numbered, places_among, repeats
 from evalcluster.pool import Pool, build_pool
 from evalcluster.store.ledger import keyed
-from evalcluster.store.parts import PartReader
+from evalcluster.store.parts import PartReader, Where
 from evalcluster.store.schema import HASHES
 from evalcluster.store.store import Store
 from evalcluster.store.studies import StudyRecords
@@ -214,7 +214,7 @@ class Workspace:
             return spool.put(texts)
 
         wanted = pl.concat([queries, documents]).unique()
-        stored = self._text_reader().new_rows(("hash", wanted), each=put).unique("hash")
+        stored = self._text_reader().new_rows(Where("hash", wanted), each=put).unique("hash")
         if stored.height < len(wanted):
             return None
         return Texts(pool, pl.concat(found).unique("hash"), stored, spool)
@@ -222,7 +222,9 @@ class Workspace:
     def stored_texts(self, hashes: set[str]) -> pl.DataFrame:
         """Columns hash, title and text of those that the store has."""
         wanted, listed = pl.Series(list(hashes), dtype=pl.String), None if hashes else list[Entry]()
-        return self._text_reader().new_rows(("hash", wanted), listed).drop_nulls().unique("hash")
+        return (
+            self._text_reader().new_rows(Where("hash", wanted), listed).drop_nulls().unique("hash")
+        )
 
     def _text_reader(self) -> PartReader:
         return self.store.reader("texts", None, ["hash", "title", "text"])
