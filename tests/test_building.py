@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-import re
 import threading
 import time
 from functools import partial
@@ -17,6 +16,7 @@ import pytest
 from evalcluster import SetupError, Study
 from tests.simulator import KEY
 from tests.studies import judge_on
+from tests.test_docs import blocks
 
 QUERIES = {f"q{n}": f"question {n}" for n in range(12)}
 CORPUS = {str(n): f"passage {n}" for n in range(6)}
@@ -37,18 +37,13 @@ def by_name(study):
     return {system.name: system for system in study.compare().systems}
 
 
-def docs(page, language):
-    text = (Path(__file__).parents[1] / "docs" / page).read_text()
-    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
-
-
 def test_the_example_runs_inside_an_event_loop_and_writes_only_the_store(simulator, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", simulator.url("openai"))
     names = {}
 
     async def notebook():
-        exec(docs("python.md", "python")[0], names)
+        exec(blocks("python.md", "python")[0], names)
 
     asyncio.run(notebook())
     systems = {system.name: system.attributes for system in names["result"].systems}
@@ -287,7 +282,7 @@ def test_a_sweep_in_the_study_file_pays_only_for_what_it_lifts(make):
     folder.runs = {"bm25": folder.runs["s0"], "dense": folder.runs["s1"]}
     first = folder.save().run()
     folder.settings["prefer"] = ["weight"]
-    text = folder.save().file.read_text() + docs("studies.md", "toml")[1]
+    text = folder.save().file.read_text() + blocks("studies.md", "toml")[1]
     folder.file.write_text(text)
     result = folder.run()
     weights = {system.name: system.attributes.get("weight") for system in result.systems}

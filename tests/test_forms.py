@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -17,6 +16,7 @@ from evalcluster.workflows.workspace.workspace import Workspace
 from tests.forms import PACKERS, delimited, write
 from tests.simulator import KEY, Simulator
 from tests.studies import DATA, Folder, cli, judge_on, needs_data
+from tests.test_docs import blocks
 
 
 @pytest.fixture(scope="module")
@@ -376,10 +376,7 @@ def test_ids_with_spaces_are_read_and_refused_only_by_trec(tmp_path):
 
 
 def test_the_examples_of_files_in_the_docs(tmp_path, simulator, monkeypatch):
-    page = (Path(__file__).parents[1] / "docs/inputs.md").read_text()
-    log, settings = (
-        re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("json", "toml")
-    )
+    log, settings = (blocks("inputs.md", kind)[0] for kind in ("json", "toml"))
     write(tmp_path / "logs/small.jsonl", log)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)

@@ -1,7 +1,6 @@
 """The store: its format, and status, verify, compact and forget."""
 
 import json
-import re
 import secrets
 import shutil
 import subprocess
@@ -19,6 +18,7 @@ from hypothesis import strategies as st
 from evalcluster import SetupError, Study
 from evalcluster.results import PoolCounts
 from tests.studies import Folder, judge_on
+from tests.test_docs import blocks
 
 ROOT = Path(__file__).parents[1]
 
@@ -49,7 +49,7 @@ def all_text(folder):
 def test_the_documented_duckdb_query_reads_it(make, monkeypatch):
     folder = make()
     result = folder.run()
-    (query,) = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/store.md").read_text(), re.DOTALL)
+    (query,) = blocks("store.md", "sql")
     monkeypatch.chdir(folder.path)
     rows = duckdb.sql(query).fetchall()
     assert {row[0] for row in rows} == {result.checkpoint}

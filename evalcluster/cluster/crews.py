@@ -14,7 +14,7 @@ from evalcluster.cluster.ray_session import Environment, ray_session
 from evalcluster.cluster.worker import Worker
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.replica import find_command
-from evalcluster.study.judges import SERVER_KEYS
+from evalcluster.study.providers import SERVER_KEYS
 
 # Below this, one worker in process is done before Ray's start-up could pay for itself.
 _RAY_FROM_CALLS = 50_000

@@ -5,9 +5,17 @@ from collections.abc import Iterable
 
 from evalcluster.errors import SetupError, examples
 from evalcluster.inputs.files import exists, is_file
-from evalcluster.inputs.sources import PACKINGS, Source, ending, hints, setting, shown
+from evalcluster.inputs.sources import (
+    PACKINGS,
+    TABLE_ENDINGS,
+    Source,
+    ending,
+    hints,
+    setting,
+    shown,
+)
 
-_FORMATS = ("json", "jsonl", "csv", "tsv", "txt", "parquet", "qrels", "trec", "xml", *PACKINGS)
+_FORMATS = ("txt", "qrels", "trec", "xml", *TABLE_ENDINGS, *PACKINGS)
 
 
 def member(folder: str, name: str) -> str | None:

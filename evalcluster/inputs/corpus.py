@@ -12,12 +12,11 @@ from evalcluster.inputs.cells import filled
 from evalcluster.inputs.columns import DOCUMENTS
 from evalcluster.inputs.files import inside, whole
 from evalcluster.inputs.hashes import TEXT_COLUMNS, hashed, normalised, one_text_each
-from evalcluster.inputs.sources import PACKINGS, ending, shown
+from evalcluster.inputs.sources import PACKINGS, TABLE_ENDINGS, ending, shown
 from evalcluster.inputs.tables import read_table
 from evalcluster.matching import Lookup, are_distinct, keys_of
 
 TEXT_ENDINGS = ("txt", "md", "markdown", "mdx", "rst", "html", "htm", "text")
-TABLE_ENDINGS = ("jsonl", "ndjson", "json", "parquet", "pq", "csv", "tsv")
 # Not data, beside shards.
 _ABOUT = re.compile(r"(?i)(readme|licen[cs]e)\b.*\.(txt|md|rst)$|(dataset_infos?|state)\.json$|_")
 

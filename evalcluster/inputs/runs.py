@@ -18,12 +18,11 @@ from evalcluster.inputs.logs import logged_documents, logged_queries
 from evalcluster.inputs.ordering import with_keys
 from evalcluster.inputs.queries import identified
 from evalcluster.inputs.ranking import Remark, Run, ranked
-from evalcluster.inputs.sources import PACKINGS, hints, setting, shown
+from evalcluster.inputs.sources import PACKINGS, TABLE_ENDINGS, hints, setting, shown
 from evalcluster.inputs.tables import read_table, read_whole
 
-_ENDINGS = re.compile(
-    rf"(?i)(\.(run|trec|txt|tsv|csv|res|jsonl?|ndjson|parquet|pq|{'|'.join(PACKINGS)}))+$"
-)
+_KINDS = ("run", "trec", "txt", "res", *TABLE_ENDINGS, *PACKINGS)
+_ENDINGS = re.compile(rf"(?i)(\.({'|'.join(_KINDS)}))+$")
 _ASKED_AGAIN = "A query that is listed twice counts once, with its first results. Repeats"
 _APART = (
     "Rows of one query that lie apart count as one list. Add a rank if it was asked twice. Queries"

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 PACKINGS = ("gz", "bz2", "xz", "zst", "lz4")
+TABLE_ENDINGS = ("jsonl", "ndjson", "json", "parquet", "pq", "csv", "tsv")
 
 
 class Source(str):

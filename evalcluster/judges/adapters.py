@@ -7,14 +7,6 @@ from typing import Protocol
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.replies import Fault, Reply
 
-# Named, not imported: the libraries behind them take seconds to load.
-_ADAPTERS = {
-    "openai": ("chat", "ChatAdapter"),
-    "vllm": ("chat", "ChatAdapter"),
-    "anthropic": ("messages", "MessagesAdapter"),
-    "local": ("cross_encoder", "CrossEncoderAdapter"),
-}
-
 
 class Adapter(Protocol):
     judge: Judge
@@ -36,6 +28,6 @@ def connect(judge: Judge, server: str | None = None) -> Adapter:
         from evalcluster.judges.servers import ListedServer, ManagedServer
 
         return ListedServer(judge, server) if server else ManagedServer(judge)
-    module, name = _ADAPTERS[judge.settings.provider]
+    module, name = judge.settings.offered.adapter.split(".")
     adapter: Adapter = getattr(import_module(f"evalcluster.judges.{module}"), name)(judge)
     return adapter

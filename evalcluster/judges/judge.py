@@ -47,7 +47,7 @@ class Judge:
 
     @property
     def is_hosted(self) -> bool:
-        return self.settings.provider in ("openai", "anthropic")
+        return self.settings.offered.is_hosted
 
     @property
     def is_on_azure(self) -> bool:

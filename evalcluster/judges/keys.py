@@ -6,13 +6,11 @@ import re
 from evalcluster.errors import SetupError
 from evalcluster.judges.judge import Judge
 
-USUAL = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
-
 
 def key_variable(judge: Judge) -> str | None:
     """A `base_url` gets no key but the one that `api_key_env` names."""
     settings = judge.settings
-    return settings.api_key_env or (None if settings.base_url else USUAL.get(settings.provider))
+    return settings.api_key_env or (None if settings.base_url else settings.offered.key_variable)
 
 
 def read_key(judge: Judge) -> str | None:

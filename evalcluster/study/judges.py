@@ -12,10 +12,9 @@ from pydantic import (
     model_validator,
 )
 
+from evalcluster.study.providers import MANAGED_KEYS, PROVIDERS, Provider
 from evalcluster.study.server_args import checked
 from evalcluster.study.tables import Amount, Count, Table, Text, Texts
-
-Provider = Literal["openai", "anthropic", "vllm", "local", "labels"]
 
 
 class PriceSettings(Table):
@@ -26,36 +25,11 @@ class PriceSettings(Table):
     cached_input: Amount | None = None
 
 
-_SERVED = {
-    *(
-        "model",
-        "base_url",
-        "api_key_env",
-        "revision",
-        "snapshot",
-        "price",
-        "mode",
-        "window",
-        "retires",
-        "reasoning",
-    ),
-    *("requests_per_minute", "tokens_per_minute", "temperature", "reasoning_effort", "max_tokens"),
-}
-_MANAGED = {"command", "server_args", "gpus", "replicas", "start_minutes"}
-SERVER_KEYS = _MANAGED | {"revision", "quantization"}  # with the model, what a replica is
-# For each provider: the keys that it takes, and those that it needs.
-_KEYS: dict[str, tuple[set[str], tuple[str, ...]]] = {
-    "openai": (_SERVED | {"api_version"}, ("model",)),
-    "anthropic": (_SERVED, ("model",)),
-    "vllm": (_SERVED | SERVER_KEYS, ("model",)),
-    "local": ({"model", "revision", "window", "cuts"}, ()),
-    "labels": ({"path", "missing"}, ("path",)),
-}
 MOST_SERVERS = 1024
 
 
 class JudgeSettings(Table):
-    provider: Provider
+    provider: Literal[*PROVIDERS]  # type: ignore[valid-type]
     model: Text = "cross-encoder/ms-marco-MiniLM-L6-v2"
     rubric: Text = "three-level"
     relevant_from: Count | None = None
@@ -84,6 +58,11 @@ class JudgeSettings(Table):
     path: Text | None = None
     missing: Annotated[int, Field(ge=0)] | None = None
 
+    @property
+    def offered(self) -> Provider:
+        """What its provider is like."""
+        return PROVIDERS[self.provider]
+
     @field_validator("provider", "mode", "reasoning_effort", mode="before")
     @classmethod
     def _any_case(cls, word: Any) -> Any:
@@ -106,12 +85,14 @@ class JudgeSettings(Table):
 
     @model_validator(mode="after")
     def _fits_provider(self) -> Self:
-        takes, needs = _KEYS[self.provider]
+        takes, needs = self.offered.takes, self.offered.needs
         for key in sorted(self.model_fields_set - takes - {"provider", "rubric", "relevant_from"}):
             raise ValueError(f"the provider {self.provider} does not take {key}. Remove it.")
         for key in needs:
             if key not in self.model_fields_set:
                 raise ValueError(f"the provider {self.provider} needs {key}.")
+        if self.mode == "batch" and not self.offered.has_batches:
+            raise ValueError(f"the provider {self.provider} has no batch service. Remove mode.")
         if self.provider == "vllm":
             self._fits_vllm()
         elif isinstance(self.base_url, list):
@@ -121,13 +102,11 @@ class JudgeSettings(Table):
         return self
 
     def _fits_vllm(self) -> None:
-        if self.mode == "batch":
-            raise ValueError("a vLLM server has no batch service. Remove mode.")
         if not self.base_url:
             for key in sorted(self.model_fields_set & {"api_key_env", "snapshot"}):
                 raise ValueError(f"{key} is for a running server. Give its base_url.")
             return
-        for key in sorted(self.model_fields_set & _MANAGED):
+        for key in sorted(self.model_fields_set & MANAGED_KEYS):
             raise ValueError(f"{key} is for servers that the job starts. Remove it, or base_url.")
         if not self.revision:
             raise ValueError(

@@ -12,10 +12,10 @@ from evalcluster.folders import is_s3, open_folder
 from evalcluster.inputs.files import shown
 from evalcluster.inputs.labels import read_labels
 from evalcluster.inputs.survey import survey
-from evalcluster.judges.keys import USUAL
 from evalcluster.judges.models import CURRENT
 from evalcluster.results import NewStudy
 from evalcluster.study import FILE_NAME, JudgeSettings
+from evalcluster.study.providers import PROVIDERS
 
 _USUAL = {"queries": "queries.tsv", "corpus": "corpus.jsonl"}
 _NAMES = {"openai": "gpt", "anthropic": "claude", "local": "local"}
@@ -76,8 +76,8 @@ def init(
     if provider not in _NAMES:
         raise SetupError(f"init proposes one of {', '.join(_NAMES)}. Edit the file for another.")
     model = model or CURRENT.get(provider) or JudgeSettings.model_fields["model"].default
-    if provider in USUAL and not os.environ.get(USUAL[provider]):
-        notes.append(f"Set {USUAL[provider]} before `evalcluster run`.")
+    if (variable := PROVIDERS[provider].key_variable) and not os.environ.get(variable):
+        notes.append(f"Set {variable} before `evalcluster run`.")
     labels = _labels_judge(base, found.labels[0]) if found.labels and "corpus" in inputs else ""
     if labels:
         inputs["judge"] = _NAMES[provider]
@@ -107,4 +107,4 @@ def _labels_judge(base: Path, path: str) -> str:
 def _likely_provider(model: str | None) -> str:
     if model:
         return "anthropic" if model.startswith("claude") else "local" if "/" in model else "openai"
-    return next((name for name, key in USUAL.items() if os.environ.get(key)), "openai")
+    return next((n for n in _NAMES if os.environ.get(PROVIDERS[n].key_variable or "")), "openai")

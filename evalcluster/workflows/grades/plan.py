@@ -17,8 +17,6 @@ from evalcluster.store.store import area
 from evalcluster.workflows.grades.gradebook import TRIES, Gradebook, to_buy
 from evalcluster.workflows.workspace.texts import Texts
 
-_ASSUMED_PER_MINUTE = {"local": 2_000, "vllm": 1_200, "openai": 500, "anthropic": 500}
-
 
 def estimate(
     book: Gradebook, pairs: pl.DataFrame, retry_failed: bool = False, is_ceiling: bool = False
@@ -85,7 +83,7 @@ def _estimate(book: Gradebook, delta: pl.DataFrame, is_ceiling: bool = False) ->
         output_tokens=usage.output,
         estimate_usd=dollars,
         online_usd=_dollars(judge, delta, "online"),
-        batch_usd=_dollars(judge, delta, "batch") if judge.is_hosted else None,
+        batch_usd=_dollars(judge, delta, "batch") if judge.settings.offered.has_batches else None,
         is_ceiling=is_ceiling,
         notes=notes
         + _notes(judge, dollars, None if is_ceiling else book.study.settings.budget_usd),
@@ -145,7 +143,7 @@ def _time(book: Gradebook, calls: int, usage: Usage) -> dict[str, Any]:
             calls / (settings.requests_per_minute or math.inf),
             (usage.input + usage.output) / (settings.tokens_per_minute or math.inf),
         )
-    assumed = _ASSUMED_PER_MINUTE[settings.provider]
+    assumed = settings.offered.calls_per_minute
     minutes = minutes or {f"assuming {assumed:,} calls a minute": calls / assumed}
     basis = max(minutes, key=minutes.__getitem__)
     return {"estimate_seconds": 60 * minutes[basis], "time_basis": basis}
