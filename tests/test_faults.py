@@ -265,6 +265,18 @@ def test_a_firewall_that_blocks_one_pair_stalls_no_other(make, simulator, which)
         make(folder="other").run()
 
 
+def test_a_firewall_that_blocks_the_first_query_or_the_whole_delta(make, simulator):
+    folder = make()
+    simulator.fault = lambda call: "403" if call.query.startswith("question 0 ") else None
+    pool = folder.run().pool
+    assert (pool.failed, pool.pending) == (sum(q == "q000" for q, _ in folder.pairs), 0)
+
+    simulator.fault = lambda call: "403" if call.document == "blocked" else None
+    assert folder.run().exit_status == 0
+    folder.documents["new"], folder.runs["s0"]["q001"][0] = "blocked", "new"
+    assert [failure.doc_id for failure in folder.save().run().failures] == ["new"]
+
+
 def test_two_judges_with_one_checkpoint_buy_the_pool_once(make, simulator):
     folder = make()
     folder.settings["judges"]["strict"] = folder.judge | {"relevant_from": 2}

@@ -1,5 +1,7 @@
 """gate: is a new system worse than the old one?"""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -85,3 +87,11 @@ def test_unknown_or_equal_names_are_errors(make):
     folder = make()
     assert "Did you mean s1" in folder.cli("gate", "s11", "--against", "s0").err
     assert folder.cli("gate", "s0", "--against", "s0").status == 2
+
+
+def test_a_run_that_is_missing_gets_no_verdict_from_the_store(make):
+    folder = make()
+    folder.run()
+    shutil.rmtree(folder.path / "runs")
+    output = folder.cli("gate", "s0", "--against", "s1")
+    assert (output.status, "matches no file" in output.err) == (2, True)

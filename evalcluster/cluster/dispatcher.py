@@ -20,7 +20,7 @@ from evalcluster.judges.replies import Fault
 
 _FIRST_ANSWER_SECONDS = 15  # a wrong address should not take long to show
 _OUTAGE_SECONDS = 600
-_REFUSED_PAIRS = 3  # before a refusal is put down to the set-up, and not to a pair's text
+_REFUSED_QUERIES, _REFUSED_PAIRS = 3, 50
 _WARY_CALLS = 8  # in flight for a worker, so that little more is bought before the breaker trips
 
 
@@ -58,6 +58,7 @@ class Dispatcher:
         self._numbers = itertools.count()
         self._unsent: Task | None = None
         self._refused: list[tuple[Task, Fault]] = []  # until the judge is seen to work
+        self._has_worked = order.judge.pinned and order.ledger.has_grades  # in some command
         self._in_flight = 0
         self._scouted = self._slowest = self._held = 0.0
         self._failing_since: float | None = None
@@ -70,9 +71,10 @@ class Dispatcher:
         return self.stopping or not (self._unsent or self._retries or self.supply.in_stock)
 
     @property
-    def _judge_works(self) -> bool:
-        """Seen in this shift, or in an earlier one of the command."""
-        return bool(self._retries.answers or self.tally.graded)
+    def _is_refused(self) -> bool:
+        """So widely that it is the set-up, and not some text that a firewall dislikes."""
+        queries = {task.pair.query_hash for task, _ in self._refused}
+        return len(queries) >= _REFUSED_QUERIES or len(self._refused) >= _REFUSED_PAIRS
 
     @property
     def exhausted(self) -> bool:
@@ -127,7 +129,7 @@ class Dispatcher:
         if self._unsent:
             task, self._unsent = self._unsent, None
             return task
-        if len(self._refused) >= _REFUSED_PAIRS:
+        if self._refused and self._is_refused:
             return None
         if len(self._retries) > max(32, 4 * self.quota.room):
             # So much is failing that only a scout goes out, to learn whether anything works.
@@ -161,7 +163,7 @@ class Dispatcher:
             timeout=min(max(usual, 2 * task.longest_wait), 600),
             last_window=task.window == len(task.texts) - 1,
             last_try=Retries.is_last_try(task),
-            judge_works=self._judge_works or task.failed_before,
+            judge_works=self.tally.has_answered or task.failed_before or task.is_refused,
         )
 
     def absorb(self, hand: Hand, report: Report) -> None:
@@ -189,13 +191,15 @@ class Dispatcher:
             self._weigh_refusals(now)
 
     def _weigh_refusals(self, now: float) -> None:
-        if self._judge_works:  # sent again, each is stored as a failure
+        is_quiet = not (self._in_flight or self._retries or self._unsent)
+        # They may be all that a pool lacks, with no other pair left to show that the judge works.
+        are_last = is_quiet and self.exhausted and len(self._refused) < _REFUSED_QUERIES
+        if self.tally.has_answered or (are_last and self._has_worked):
             for task, _ in self._refused:
+                task.is_refused = True  # so a second refusal is stored as a failure
                 self._retries.again(task, now)
             self._refused.clear()
-        elif not (self._in_flight or self._retries or self._unsent) and (
-            len(self._refused) >= _REFUSED_PAIRS or self.exhausted
-        ):
+        elif is_quiet and (self._is_refused or self.exhausted):
             self.stop(self._refused[0][1].as_error())
 
     def _account(self, hand: Hand, sent: Sent, outcome: Outcome, now: float) -> None:
@@ -209,6 +213,7 @@ class Dispatcher:
         if fault is None:
             hand.answers += 1
             self._retries.answers += 1
+            self.tally.has_answered = True
             self._failing_since = None
             self._slowest = max(self._slowest, outcome.seconds)
             self.tally.cost += outcome.cost or 0
@@ -237,6 +242,7 @@ class Dispatcher:
     def _faulted(self, task: Task, fault: Fault, now: float) -> None:
         if fault.may_be_the_pairs:
             self._refused.append((task, fault))
+            self.supply.put_off(task.pair.query_hash)
             return
         if not fault.passes:
             self.stop(fault.as_error())
@@ -257,7 +263,7 @@ class Dispatcher:
             self.stop(f"The judge {name} has not answered for ten minutes. {fault.message}")
         elif (
             silent > _FIRST_ANSWER_SECONDS
-            and not self._judge_works
+            and not self.tally.has_answered
             and fault.kind != "throttled"
             and (fault.is_unsent or not task.failed_before)  # it may be all that is left to try
         ):

@@ -14,6 +14,7 @@ class Tally:
     failed: int = 0
     shared: int = 0  # judged meanwhile by another job
     calls: int = 0
+    has_answered: bool = False  # online, in any shift
     throttled: int = 0
     cost: float = 0.0
     unpriced: int = 0  # calls whose cost is not known

@@ -27,6 +27,7 @@ class Task:
     worsts: list[float] | None = None  # the most that each window can cost
     held: float = 0.0  # of the budget, for the windows still to come
     longest_wait: float = 0.0
+    is_refused: bool = False
     faults: int = 0
     strikes: int = 0  # the faults that seem to be this pair's own
     answers_seen: int = 0  # how many calls the job had had answered at its last fault

@@ -50,7 +50,7 @@ class Rounds:
         if self._guide and self._guide.identity == book.identity:
             raise SetupError("--guide takes another judge than the one that decides: a cheap one.")
         is_by_id = book.is_labels and (not self._guide or self._guide.is_labels)
-        self.pool = study.pool if is_by_id else study.hashed_pool()
+        self.pool = study.pool if is_by_id else study.current_pool()
         self.metric, self.rankings = study.settings.parsed_metrics[0], self.pool.rankings()
         if self.metric.measure.worth == "judged":
             raise SetupError(f"{self.metric} says nothing of quality. Put another metric first.")

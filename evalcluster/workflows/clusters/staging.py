@@ -154,7 +154,7 @@ class StagedWorkspace(Workspace):
         self.read_from_store(self._staged_pool, self._staged_pool.pairs.select(HASHES))
         return self.texts
 
-    def hashed_pool(self) -> Pool:
+    def current_pool(self) -> Pool:
         return self._staged_pool
 
     def remember(self) -> None:

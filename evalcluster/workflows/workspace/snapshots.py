@@ -12,6 +12,8 @@ from evalcluster.study import StudySettings
 from evalcluster.study.systems import DERIVED
 from evalcluster.workflows.workspace.inputs import StudyInputs
 
+_READERS = 2  # raise it when the same files come to give another pool
+
 
 @dataclass(frozen=True)
 class Snapshots:
@@ -86,6 +88,10 @@ class Snapshots:
 
     @property
     def _terms(self) -> dict[str, Any]:
-        """What shapes the pool's notes and errors, and not the pool."""
+        """What else must be the same for a snapshot to spare reading the files."""
         settings = self.settings
-        return {"cutoffs": sorted(settings.cutoffs), "systems": sorted(settings.systems)}
+        return {
+            "cutoffs": sorted(settings.cutoffs),
+            "systems": sorted(settings.systems),
+            "readers": _READERS,
+        }

@@ -173,12 +173,14 @@ class Workspace:
         # After the snapshot, which is how `store forget` finds a text by its id.
         self.store.add_texts(self.texts.absent_from(self.store.text_hashes()))
 
+    def current_pool(self) -> Pool:
+        """With its hashes: from the files, or from the snapshot if they are unchanged."""
+        return ("texts" not in vars(self) and self._unchanged_pool) or self.texts.pool
+
     def hashed_pool(self) -> Pool:
-        """From the files; or, where they are unchanged or absent, from the snapshot of them."""
-        if "texts" not in vars(self) and (pool := self._unchanged_pool):
-            return pool
+        """The same; or, where files are absent, the last that the store saw."""
         try:
-            return self.texts.pool
+            return self.current_pool()
         except MissingFileError:
             if not self.snapshots.describes_the_study():
                 raise
