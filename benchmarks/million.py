@@ -17,8 +17,9 @@ import psutil
 from benchmarks.common import OURS, measured, parts_asked, s3_server, scratch
 from benchmarks.production import fill_store, write_study
 from evalcluster.cluster.quota import Quota
-from tests.simulator.instant import instant_server
-from tests.studies import MODELS, judge_on
+from tests.simulator import Simulator
+from tests.simulator.limits import Limits
+from tests.studies import judge_on
 
 
 def requests_to(s3):
@@ -43,8 +44,16 @@ def quota_seconds(calls=200_000):
     return (time.process_time() - began) / calls
 
 
+class Count(Counter):
+    """In place of the simulator's list of calls, which would take gigabytes."""
+
+    def append(self, call):
+        self["all"] += 1
+
+
 def job(root, s3):
-    with instant_server(MODELS["openai"]) as server:
+    with Simulator() as server:
+        server.calls, server.limits = Count(), Limits(requests=600_000)
         write_study(root, judge=judge_on(server), store=s3.new_store())
         before, began = requests_to(s3), time.perf_counter()
         command = [*OURS, "run", "--yes", "--json", "--ray", "local", "--workers", "2"]
@@ -59,12 +68,12 @@ def job(root, s3):
                     samples[process.pid].append(used)
             time.sleep(1)
         seconds = time.perf_counter() - began
-    pool = json.loads((root / "out.json").read_text())["pool"]
-    assert driver.returncode == 0 and pool["judged"] == pool["pairs"] == server.calls
+    pool, calls = json.loads((root / "out.json").read_text())["pool"], server.calls["all"]
+    assert driver.returncode == 0 and pool["judged"] == pool["pairs"]
     own = samples.pop(driver.pid)
-    driving = own[-1][0] / server.calls
-    working = sum(worker[-1][0] for worker in samples.values()) / server.calls
-    print(f"{server.calls:,} pairs in {seconds:.0f} s")
+    driving = own[-1][0] / calls
+    working = sum(worker[-1][0] for worker in samples.values()) / calls
+    print(f"{pool['pairs']:,} pairs with {calls:,} calls in {seconds:.0f} s")
     print(f"Driver: {1e6 * driving:.0f} µs a pair, {max(size for _, size in own):.2f} GB")
     print(f"Of that, the quota: {1e6 * quota_seconds():.1f} µs")
     print(f"Workers: {1e6 * working:.0f} µs a pair; one driver feeds {working / driving:.1f}")

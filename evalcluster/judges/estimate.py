@@ -42,18 +42,20 @@ def reply_tokens(judge: Judge) -> int:
     return min(round(expected * models.token_ratio(judge.pin.snapshot)), judge.max_tokens)
 
 
-def with_estimates(pairs: pl.DataFrame, judge: Judge) -> pl.DataFrame:
-    """Adds each pair's `calls` and `input_tokens`, from its `SIZES` and `query_tokens`."""
+def estimates(sizes: pl.DataFrame, judge: Judge) -> pl.DataFrame:
+    """Each pair's `calls` and `input_tokens`, from its `SIZES` and `query_tokens`."""
     if not judge.is_served:
-        return pairs.with_columns(calls=pl.lit(1, pl.Int64), input_tokens=0.0)
+        return sizes.with_columns(calls=pl.lit(1, pl.Int64), input_tokens=0.0)[
+            "calls", "input_tokens"
+        ]
     fixed = pl.select(tokens(pl.lit(fixed_prompt(judge)))).item() + _FRAMING_TOKENS
     length, calls = pl.col("characters"), pl.col("calls")
-    pairs = pairs.with_columns(calls=windows.count(length, judge.window))
+    counted = sizes.lazy().with_columns(calls=windows.count(length, judge.window))
     overlap = 1 + (calls - 1) * (judge.window // 10) / length.clip(lower_bound=1)
     each_call = fixed + pl.col("query_tokens").cast(pl.Float64) + pl.col("title_tokens")
     total = each_call * calls + pl.col("text_tokens") * overlap
     ratio = models.token_ratio(judge.pin.snapshot)
-    return pairs.with_columns(input_tokens=total * ratio)
+    return counted.select(calls, input_tokens=total * ratio).collect()
 
 
 def expected_usage(pairs: pl.DataFrame, judge: Judge) -> Usage:

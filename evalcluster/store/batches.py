@@ -44,7 +44,7 @@ class OpenBatches:
         return self._tables.get(record.pairs)
 
     def keep_pairs(self, name: str, pairs: pl.DataFrame) -> str:
-        part = encode(self._area, pairs.to_arrow(), name)
+        part = encode(self._area, pairs, name)
         self._store.folder.write(*part)
         return part.key
 

@@ -8,7 +8,6 @@ from collections.abc import Collection
 from contextlib import suppress
 
 import polars as pl
-import pyarrow as pa
 
 from evalcluster.errors import StoreError
 from evalcluster.matching import keys_of
@@ -35,10 +34,10 @@ class Index:
         return None
 
     def write(self, rows: pl.DataFrame, parts: Collection[str]) -> None:
-        table: pa.Table = rows.to_arrow().replace_schema_metadata({"parts": json.dumps([*parts])})
+        about = {"parts": json.dumps([*parts])}
         with suppress(StoreError):
             older = list_parts(self._folder, self._area)
-            new = encode(self._area, table, "index", use_dictionary=False)
+            new = encode(self._area, rows, "index", about=about, use_dictionary=False)
             self._folder.write(*new)
             for entry in older:
                 if entry.key != new.key:

@@ -139,8 +139,10 @@ class Ledger:
         failed = pair_keys(self._failures[self._at_first[1] :])
         return _among(pairs, [judged, failed, *self._in_batches])
 
-    def outside_batches(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        return pairs.filter(~_among(pairs, self._in_batches)) if self._in_batches else pairs
+    def are_in_batches(self, pairs: pl.DataFrame) -> pl.Series:
+        if not self._in_batches:
+            return pl.repeat(False, pairs.height, eager=True)
+        return _among(pairs, self._in_batches)
 
     def row_ids(self, prefix: str) -> set[str]:
         ids = pl.concat([self._judgments["id"], self._failures["id"]])

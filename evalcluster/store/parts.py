@@ -1,12 +1,13 @@
 """Parquet parts: written once and whole, named by their content, and checked when read."""
 
 import hashlib
+import io
 import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import accumulate, groupby
+from itertools import accumulate, chain, groupby
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -21,6 +22,7 @@ MERGED = "rollup"  # sorts after "part", so a listing reaches it after the parts
 _NAME = re.compile(r"-([0-9a-f]{24})\.parquet$")
 _READ_WHOLE_BYTES = 2 << 20
 _AT_ONCE_BYTES = 16 << 20  # they unpack to ten times that
+_ROWS_AT_ONCE = 1 << 20
 _CLOCKS_WITHIN_SECONDS = 120
 
 
@@ -59,11 +61,26 @@ def _when(seconds: float) -> str:
     return time.strftime("%Y%m%dT%H%M%S", time.gmtime(seconds))
 
 
-def encode(area: str, table: pa.Table, stem: str = "part", mark: str = "", **options: Any) -> Part:
+def encode(
+    area: str,
+    table: pa.Table | pl.DataFrame,
+    stem: str = "part",
+    mark: str = "",
+    about: dict[str, str] | None = None,
+    **options: Any,
+) -> Part:
     """Writing a part again after a doubtful attempt cannot double its rows."""
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd", write_page_checksum=True, **options)
-    data = sink.getvalue().to_pybytes()
+    # A frame's texts take twice the memory as Arrow's, so it is turned a little at a time.
+    starts = range(0, max(len(table), 1), _ROWS_AT_ONCE)
+    groups = (table.slice(start, _ROWS_AT_ONCE) for start in starts)
+    tables = (own.to_arrow() if isinstance(own, pl.DataFrame) else own for own in groups)
+    sink, first = io.BytesIO(), next(tables)
+    schema = first.schema.with_metadata(about) if about else first.schema
+    options |= {"compression": "zstd", "write_page_checksum": True}
+    with pq.ParquetWriter(sink, schema, **options) as file:
+        for own in chain([first], tables):
+            file.write_table(own)
+    data = sink.getvalue()
     return Part(f"{area}/{stem}-{_when(time.time())}{mark}-{_digest(data)}.parquet", data)
 
 

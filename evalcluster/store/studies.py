@@ -42,13 +42,18 @@ class StudyRecords:
                 return
             files = latest["tables"]
         else:
-            files = {}
-            for name, table in tables.items():
-                part = encode(f"{self._area}/tables", table.to_arrow(), name)
-                self._store.folder.write(*part)
-                files[name] = part.key
+            with ThreadPoolExecutor() as threads:
+                files = dict(
+                    zip(tables, threads.map(self._keep_table, tables, tables.values()), strict=True)
+                )
         record = {"pool": pool, "settings": settings, "tables": files}
         self._store.write_json(f"{self._area}/snapshots/{unique_name()}.json", record)
+
+    def _keep_table(self, name: str, table: pl.DataFrame) -> str:
+        repeated = [column for column in table.columns if column.startswith("query")]
+        part = encode(f"{self._area}/tables", table, name, use_dictionary=repeated)
+        self._store.folder.write(*part)
+        return part.key
 
     def rounds(self, decision: Any) -> tuple[int, int]:
         """How many of its limited rounds a decision has used, and the pairs in them."""
@@ -84,7 +89,7 @@ class StudyRecords:
 
     def keep_run(self, key: Any, rows: pl.DataFrame) -> None:
         area = f"{self._area}/runs/{_digest(key)}"
-        self._store.folder.write(*encode(area, rows.to_arrow(), unique_name()))
+        self._store.folder.write(*encode(area, rows, unique_name()))
 
     def table(self, snapshot: dict[str, Any], name: str) -> pl.DataFrame:
         key = snapshot["tables"][name]

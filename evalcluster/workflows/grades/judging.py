@@ -12,7 +12,6 @@ from evalcluster.cluster.order import Order
 from evalcluster.cluster.tally import Tally
 from evalcluster.cluster.tasks import DELTA
 from evalcluster.errors import StoreError
-from evalcluster.judges import estimate
 from evalcluster.matching import keys_of, numbered
 from evalcluster.pool import IDS
 from evalcluster.store.schema import HASHES
@@ -22,6 +21,7 @@ from evalcluster.workflows.grades.pinning import pin
 
 _FEWEST_TIMED_CALLS = 200
 _TRIAL_FROM_PAIRS = 10_000
+_TRIAL_AMONG_PAIRS = 100_000  # enough queries that one will work
 
 
 def ensure_judged(
@@ -36,8 +36,10 @@ def ensure_judged(
     """
 
     def order(book: Gradebook, is_trial: bool) -> Order:
-        delta, tally = _delta(book, wanted[book], job.options.retry_failed), tallies[book]
-        tally.total = tally.done + delta.height
+        standing, tally = book.standing(wanted[book]), tallies[book]
+        rows = standing.select(to_buy(job.options.retry_failed)).to_series().arg_true()
+        tally.total = tally.done + len(rows)
+        delta = _delta(book, standing[rows.head(_TRIAL_AMONG_PAIRS) if is_trial else rows])
         study = book.study
         return Order(
             study.name, book.judge, delta, study.texts.beside, book.ledger, tally, is_trial
@@ -79,11 +81,10 @@ def _is_untried_batch(book: Gradebook, pairs: pl.DataFrame) -> bool:
     return large and not (judge.is_on_azure or ledger.has_batches or ledger.has_grades)
 
 
-def _delta(book: Gradebook, pairs: pl.DataFrame, retry_failed: bool) -> pl.DataFrame:
+def _delta(book: Gradebook, pairs: pl.DataFrame) -> pl.DataFrame:
     """Grouped by query, with the pairs that failed before at each query's end."""
-    delta = book.standing(pairs).lazy().filter(to_buy(retry_failed))
-    rows = delta.select(*IDS, *HASHES, failed_before=pl.col("runs") > 0).collect()
-    rows = estimate.with_estimates(book.study.texts.sized(rows), book.judge).select(DELTA)
+    rows = pairs.select(*IDS, *HASHES, failed_before=pl.col("runs") > 0)
+    rows = rows.with_columns(book.study.texts.estimates(rows, book.judge)).select(DELTA)
     first, query = numbered(keys_of(rows["query_hash"]))
     order = 2 * first[query].astype(np.int64) + rows["failed_before"].to_numpy()
     return rows[np.argsort(order, kind="stable")] if (np.diff(order) < 0).any() else rows

@@ -1,21 +1,20 @@
 """Pool, delta, reuse, cost and time, with nothing spent."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from evalcluster.judges import models
-from evalcluster.judges.estimate import expected_usage, with_estimates
+from evalcluster.judges.estimate import expected_usage
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.prices import BATCH_SHARE, Usage
 from evalcluster.pool import Pool
 from evalcluster.results import Estimate, Plan, PoolCounts, SystemDelta, combined
-from evalcluster.store.schema import HASHES
 from evalcluster.store.store import area
 from evalcluster.workflows.grades.gradebook import TRIES, Gradebook, to_buy
-from evalcluster.workflows.workspace.texts import Texts
 
 
 def estimate(
@@ -24,45 +23,63 @@ def estimate(
     """`is_ceiling` says that only some of the pairs are likely to be bought."""
     if book.is_labels:
         return _estimate(book, pl.DataFrame({"calls": [0], "input_tokens": [0]}).clear())
-    is_wanted = book.standing(pairs).select(to_buy(retry_failed)).to_series()
-    return _estimate(book, _sized(book, book.study.texts, pairs).filter(is_wanted), is_ceiling)
+    sizes = book.study.texts.estimates(pairs, book.judge)
+    return _for_delta(book, book.standing(pairs), sizes, retry_failed, is_ceiling)
 
 
 def estimate_at_hand(book: Gradebook, pool: Pool, standing: pl.DataFrame) -> Estimate:
     """For all that a standing lacks, from the store's texts if they will do."""
     delta = standing.filter(to_buy(retry_failed=True))
-    return _estimate(book, _sized(book, book.study.texts_for(pool, delta), delta))
+    sizes = book.study.texts_for(pool, delta).estimates(delta, book.judge)
+    return _for_delta(book, delta, sizes, retry_failed=True)
 
 
 def dollars_for(book: Gradebook, pool: Pool, pairs: pl.DataFrame) -> float | None:
     """Whether or not they are judged already."""
     if book.is_labels or pairs.is_empty():
         return 0.0
-    return _dollars(book.judge, _sized(book, book.study.texts_for(pool, pairs), pairs))
+    return _dollars(book.judge, book.study.texts_for(pool, pairs).estimates(pairs, book.judge))
 
 
 def plan(book: Gradebook, retry_failed: bool = False) -> Plan:
     if book.is_labels:
         return _for_labels(book)
     pool, snapshot = book.study.texts.pool, book.study.records.snapshot()
-    standing, sized = book.standing(pool.pairs), _sized(book, book.study.texts, pool.pairs)
-    delta = _estimate(book, sized.filter(standing.select(to_buy(retry_failed)).to_series()))
-    sizes = sized["calls", "input_tokens"]
-    retrievals = pl.Series(np.bincount(pool.ranks["pair"].to_numpy(), minlength=sizes.height))
+    standing, sizes = book.standing(pool.pairs), book.study.texts.estimates(pool.pairs, book.judge)
+    delta = _for_delta(book, standing, sizes, retry_failed)
+    retrievals = np.zeros(sizes.height, np.int32)
+    np.add.at(retrievals, pool.ranks["pair"].to_numpy(), np.int32(1))  # bincount would copy them
+
+    def dollars(times: pl.Series) -> float | None:
+        return _dollars(book.judge, sizes.select((pl.all() * times).sum()))
+
     given_up = (pl.col("runs") >= TRIES) & (not retry_failed)
     return combined(
         Plan,
         delta,
         **book.coverage(standing, given_up, job=""),
         **_shape(book, pool, standing, snapshot["pool"]["systems"] if snapshot else []),
-        pool_usd=_dollars(book.judge, sizes.filter(~standing["repeat"])),
-        apart_usd=_dollars(book.judge, sizes * retrievals),
+        pool_usd=dollars(~standing["repeat"]),
+        apart_usd=dollars(pl.Series(retrievals)),
         notes=pool.notes + delta.notes,
     )
 
 
-def _sized(book: Gradebook, texts: Texts, pairs: pl.DataFrame) -> pl.DataFrame:
-    return with_estimates(texts.sized(pairs), book.judge).select(*HASHES, "calls", "input_tokens")
+def _for_delta(
+    book: Gradebook,
+    standing: pl.DataFrame,
+    sizes: pl.DataFrame,
+    retry_failed: bool,
+    is_ceiling: bool = False,
+) -> Estimate:
+    is_wanted, is_sent = (
+        standing.select(to_buy(retry_failed)).to_series(),
+        book.ledger.are_in_batches(standing),
+    )
+    found = _estimate(book, sizes.filter(is_wanted & ~is_sent), is_ceiling)
+    sent = (is_wanted & is_sent).sum()
+    note = f"{sent:,} pairs in open batches are not priced again."
+    return replace(found, notes=[note] * bool(sent) + found.notes)
 
 
 def _dollars(judge: Judge, pairs: pl.DataFrame, mode: str | None = None) -> float | None:
@@ -71,9 +88,6 @@ def _dollars(judge: Judge, pairs: pl.DataFrame, mode: str | None = None) -> floa
 
 
 def _estimate(book: Gradebook, delta: pl.DataFrame, is_ceiling: bool = False) -> Estimate:
-    waiting, notes = delta.height, []
-    if waiting and (delta := book.ledger.outside_batches(delta)).height < waiting:
-        notes.append(f"{waiting - delta.height:,} pairs in open batches are not priced again.")
     judge, calls = book.judge, int(delta["calls"].sum())
     usage, dollars = expected_usage(delta, judge), _dollars(judge, delta)
     return Estimate(
@@ -85,8 +99,7 @@ def _estimate(book: Gradebook, delta: pl.DataFrame, is_ceiling: bool = False) ->
         online_usd=_dollars(judge, delta, "online"),
         batch_usd=_dollars(judge, delta, "batch") if judge.settings.offered.has_batches else None,
         is_ceiling=is_ceiling,
-        notes=notes
-        + _notes(judge, dollars, None if is_ceiling else book.study.settings.budget_usd),
+        notes=_notes(judge, dollars, None if is_ceiling else book.study.settings.budget_usd),
         **_time(book, calls, usage),
     )
 

@@ -11,7 +11,8 @@ from tempfile import SpooledTemporaryFile
 import numpy as np
 import polars as pl
 
-from evalcluster.judges.estimate import SIZES, tokens
+from evalcluster.judges.estimate import SIZES, estimates, tokens
+from evalcluster.judges.judge import Judge
 from evalcluster.matching import Lookup, Rows, gathered, keys_of, repeats
 from evalcluster.pool import Pool
 from evalcluster.store.schema import HASHES
@@ -83,18 +84,17 @@ class Texts:
     def _of(self, pairs: pl.DataFrame, query: pl.Expr, *document: str) -> pl.DataFrame:
         tables = self.queries.select(query), self.documents.select(document)
         found = map(gathered, tables, self._rows(pairs))
-        return pairs.with_columns(column for table in found for column in table)
+        return pl.DataFrame([column for table in found for column in table])
 
-    def sized(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Adds what an estimate needs to know of each pair."""
+    def estimates(self, pairs: pl.DataFrame, judge: Judge) -> pl.DataFrame:
+        """Each pair's `calls` and `input_tokens`."""
         query = tokens(pl.col("text")).cast(pl.Float32).alias("query_tokens")
-        return self._of(pairs, query, *SIZES)
+        return estimates(self._of(pairs, query, *SIZES), judge)
 
     def beside(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Adds each pair's query, title and text, and drops those that have none."""
-        rows = self._of(pairs, pl.col("text").alias("query"), *_PLACES).drop_nulls(
-            ["query", "text_at"]
-        )
+        places = self._of(pairs, pl.col("text").alias("query"), *_PLACES)
+        rows = pairs.with_columns(places).drop_nulls(["query", "text_at"])
         return rows.drop(_PLACES).with_columns(self.spool.get(rows))
 
     def absent_from(self, hashes: pl.Series) -> Iterator[pl.DataFrame]:
