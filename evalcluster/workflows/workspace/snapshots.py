@@ -23,6 +23,7 @@ class Snapshots:
     records: StudyRecords
 
     def keep(self, pool: Pool) -> None:
+        saved = (self.records.snapshot() or {}).get("pool", {})
         described = {
             "systems": pool.systems,
             "queries": pool.queries,
@@ -32,7 +33,7 @@ class Snapshots:
             "inputs": self.inputs.fingerprints[0],
             "terms": self._terms,
             # A folder's fingerprint is of its listing, which an edit may leave as it was.
-            "content": pool.content,
+            "content": saved["content"] if self.is_current() else pool.content,
         }
         tables = {"pairs": pool.pairs, "ranks": pool.ranks}
         # A webhook's address is a secret.

@@ -102,8 +102,8 @@ class Texts:
         known = Lookup(keys_of(hashes))
 
         def absent(texts: pl.DataFrame) -> pl.DataFrame:
-            keys = keys_of(texts["hash"])
-            return texts.filter((known.find(keys) < 0) & ~repeats(keys))
+            new = texts.filter(known.find(keys_of(texts["hash"])) < 0)
+            return new.filter(~repeats(keys_of(new["hash"])))
 
         queries, documents = absent(self.queries), absent(self.documents)
         for start in range(0, max(documents.height, 1), _AT_ONCE):

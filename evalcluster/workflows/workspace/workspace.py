@@ -1,5 +1,6 @@
 """A study as one command sees it: its settings, inputs, judges and store, each read once."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -108,7 +109,10 @@ class Workspace:
         keys = keys_of(pool.pairs["doc_id"])
         first, document = numbered(keys)
         wanted = pool.pairs["doc_id"].gather(first)
-        documents = self.inputs.documents(wanted, spool.put)
+        with ThreadPoolExecutor(1) as thread:
+            if self._judges:  # its snapshot will need them, and reading leaves a core half idle
+                thread.submit(lambda: self.inputs.fingerprints)
+            documents = self.inputs.documents(wanted, spool.put)
         rows = Lookup(keys_of(documents["id"])).find(keys[first])
         if absent := sorted(wanted.filter(rows < 0)):
             if not self.settings.corpus:
