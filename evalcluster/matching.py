@@ -41,6 +41,11 @@ def stretches(ids: pl.Series) -> tuple[pl.Series, Rows]:
     return found.field("value"), found.field("len").to_numpy().astype(np.int64)
 
 
+def distinct(ids: pl.Series) -> pl.Series:
+    """In the order in which they come. Quick where equal ids lie together."""
+    return stretches(ids)[0].unique(maintain_order=True)
+
+
 def places_among(ids: pl.Series, known: Sequence[str]) -> Rows:
     """Quick where equal ids lie together."""
     each, sizes = stretches(ids)

@@ -11,7 +11,7 @@ from evalcluster.errors import SetupError, suggest
 from evalcluster.inputs.ranking import ranks
 from evalcluster.inputs.tops import Tops
 from evalcluster.inputs.union import distinct_pairs
-from evalcluster.matching import Flags, Rows, places_among
+from evalcluster.matching import Flags, Rows, distinct, places_among
 from evalcluster.stats.rankings import Rankings
 
 IDS = ["query_id", "doc_id"]
@@ -69,7 +69,7 @@ class Pool:
     @property
     def answered(self) -> list[str]:
         """The queries that have pairs. On the others, every judge scores every system 0."""
-        return self.pairs["query_id"].unique(maintain_order=True).to_list()
+        return distinct(self.pairs["query_id"]).to_list()
 
     def shuffled_queries(self, seed: int) -> list[str]:
         """A larger sample extends a smaller one, and adding queries reorders none."""

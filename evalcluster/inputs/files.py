@@ -203,7 +203,8 @@ def blocks(location: str, text: Iterable[str] | None = None) -> Blocks:
         if end := piece.rfind(b"\n") + 1:
             block = rest + memoryview(piece)[:end] if rest else piece[:end]
             yield number, block
-            number, rest = number + count_lines(block) if following else 0, piece[end:]
+            if following:
+                number, rest = number + count_lines(block), piece[end:]
         else:
             rest += piece
 

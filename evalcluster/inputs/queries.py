@@ -12,7 +12,7 @@ from evalcluster.inputs.hashes import TEXT_COLUMNS, hashed, one_text_each
 from evalcluster.inputs.records import tags
 from evalcluster.inputs.sources import refuse
 from evalcluster.inputs.tables import read_whole
-from evalcluster.matching import stretches
+from evalcluster.matching import distinct
 
 Tags = dict[str, dict[str, str]]
 
@@ -79,7 +79,7 @@ def identified(rows: pl.DataFrame, queries: pl.DataFrame | None) -> pl.DataFrame
         rows = rows.with_columns(query_id=pl.col(given[0]).str.strip_chars().replace("", None))
     if queries is None:
         return rows
-    by_id = stretches(rows["query_id"])[0].unique().is_in(queries["id"].implode())
+    by_id = distinct(rows["query_id"]).is_in(queries["id"].implode())
     if by_id.all():
         return rows
     known = queries.select("id", spelling=spelled("text"))

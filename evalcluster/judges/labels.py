@@ -7,7 +7,7 @@ from evalcluster.inputs.files import at, shown
 from evalcluster.inputs.labels import grades_by_id
 from evalcluster.inputs.sheet import is_sheet
 from evalcluster.judges.judge import Judge
-from evalcluster.matching import stretches
+from evalcluster.matching import distinct
 
 
 def look_up(judge: Judge, location: str, labels: pl.DataFrame, pairs: pl.DataFrame) -> pl.Series:
@@ -18,9 +18,7 @@ def look_up(judge: Judge, location: str, labels: pl.DataFrame, pairs: pl.DataFra
             f"{at(location, line)}: grade {grade:g} is off the scale of 0 to {top}. Set "
             f'judges.{judge.name}.rubric to one that fits, such as "four-level" for 0 to 3.'
         )
-    ours, theirs = (
-        stretches(ids["query_id"])[0].unique(maintain_order=True) for ids in (pairs, labels)
-    )
+    ours, theirs = distinct(pairs["query_id"]), distinct(labels["query_id"])
     if not ours.is_in(theirs.implode()).any():
         raise SetupError(
             f"{shown(location)} shares no query with the pool: it has {examples(theirs)} and the "

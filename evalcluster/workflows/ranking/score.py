@@ -17,7 +17,7 @@ from evalcluster.inputs.labels import read_labels, respelled
 from evalcluster.inputs.ranking import starts
 from evalcluster.inputs.runs import name_files, read_systems
 from evalcluster.inputs.tops import Tops, tops_of
-from evalcluster.matching import Lookup, keys_of, numbered_keys, places_among, stretches
+from evalcluster.matching import Lookup, distinct, keys_of, numbered_keys, places_among
 from evalcluster.results import Leaderboard
 from evalcluster.stats.metrics import UNPOOLED, Metric, parse_metric
 from evalcluster.stats.rankings import Floats, Ints, Rankings
@@ -44,7 +44,7 @@ def score(
     with ThreadPoolExecutor(1) as thread:
         reading = thread.submit(read_labels, source)
         systems, labels = read_systems(files, lambda _: depth), reading.result()
-    queries = stretches(labels["query_id"])[0].unique(maintain_order=True).to_list()
+    queries = distinct(labels["query_id"]).to_list()
     for run in systems.values():
         if run.documents is not None:
             raise SetupError(

@@ -48,6 +48,6 @@ def draw_sample(
     )
     keys = keys_of(*graded[key])
     graded = graded.with_columns(repeat=repeats(keys))
-    chosen = keys[~graded["repeat"].to_numpy()][: min(size, len(keys))]
+    chosen = keys[~graded["repeat"].to_numpy()][:size]
     pairs = graded.filter(Lookup(chosen).find(keys) >= 0).sort(IDS)
     return Sample(pool.narrowed(depth=cutoff), pairs.select(*pool.pairs.columns, "grade", "repeat"))
