@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from evalcluster.cli.main import main
-from tests.collections import labelled_study
+from tests.support.collections import labelled_study
 
 JUDGES = {"gpt-4o": "gpt-4o.umbrela", "gpt-4": "gpt-4.umbrela", "llama-3.2": "llama3.2.umbrela"}
 

@@ -11,7 +11,7 @@ from benchmarks.common import OURS, measured, parts_asked, scratch, table
 from benchmarks.production import fill_store, write_study
 from evalcluster import Study
 from tests.simulator.instant import instant_server
-from tests.studies import MODELS, judge_on
+from tests.support.studies import MODELS, judge_on
 
 PAYING = {"yes": True, "progress": False}
 # The command, and its Python form. What pays gets another sample the second time.

@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from evalcluster.display.terminal import Terminal
 from evalcluster.judges.rubrics import BUILT_IN, user_prompt
-from evalcluster.report.terminal import Terminal
-from tests.servers import QUIET, S3Server
 from tests.simulator import KEY
-from tests.studies import MODELS, Folder, finish
+from tests.support.servers import QUIET, S3Server
+from tests.support.studies import MODELS, Folder, finish
 
 os.environ |= QUIET | {"JUDGE_KEY": KEY, "MINIO_PROMETHEUS_AUTH_TYPE": "public"}
 

@@ -1,7 +1,7 @@
 """The error and the intervals of `migrate` and `calibrate`, on published label sets."""
 
 from benchmarks.common import scratch, table
-from tests.collections import correction_figures
+from tests.support.collections import correction_figures
 
 SEEDS = 1_000
 CASES = [

@@ -5,10 +5,10 @@ import random
 
 from benchmarks.common import OURS, measured, peer, scratch, table, verdict
 from evalcluster.judges.rubrics import BUILT_IN, USER_TEMPLATE
-from tests.collections import dl21_grades, dl21_pool, dl21_study
 from tests.simulator import Simulator
 from tests.simulator.limits import Limits
-from tests.studies import DATA, MODELS, judge_on
+from tests.support.collections import dl21_grades, dl21_pool, dl21_study
+from tests.support.studies import DATA, MODELS, judge_on
 
 REQUESTS_PER_MINUTE, SEEDS = 1_000, 3
 PRICE, TARGET = (2, 8), 5

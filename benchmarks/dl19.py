@@ -8,7 +8,7 @@ from scipy.stats import kendalltau, spearmanr
 
 from benchmarks.common import measured, s3_server, scratch
 from evalcluster import score
-from tests.studies import DATA
+from tests.support.studies import DATA
 
 if __name__ == "__main__":
     data = DATA / "dl19"

@@ -3,10 +3,10 @@
 import numpy as np
 
 from benchmarks.common import scratch, table
-from tests.collections import dl21_study, replaying
-from tests.drifting import CHANGES, alarm_rate
 from tests.simulator import Simulator
-from tests.studies import judge_on
+from tests.support.collections import dl21_study, replaying
+from tests.support.drifting import CHANGES, alarm_rate
+from tests.support.studies import judge_on
 
 CHECKS = 2_000
 SEEDS = 5

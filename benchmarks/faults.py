@@ -5,7 +5,7 @@ import time
 
 from benchmarks.common import run, s3_server, scratch, study_of, table
 from tests.simulator import Simulator
-from tests.studies import finish, judge_on
+from tests.support.studies import finish, judge_on
 
 PAIRS = 20_000
 ON_RAY = ("--ray", "local", "--workers", "2")

@@ -18,7 +18,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from benchmarks.common import PEERS, measured, scratch
 from evalcluster import Study
-from tests.studies import DATA
+from tests.support.studies import DATA
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 SWEEP, NORMS = (

@@ -8,10 +8,10 @@ import time
 from collections import defaultdict
 
 from benchmarks.common import s3_server, scratch, study_of, table
-from tests.servers import ray_cluster, wait_until, workers_under
 from tests.simulator import Simulator
 from tests.simulator.limits import Limits
-from tests.studies import finish, judge_on
+from tests.support.servers import ray_cluster, wait_until, workers_under
+from tests.support.studies import finish, judge_on
 
 RATE, LATENCY = 100, 0.3  # calls a second, and seconds for each
 VICTIMS = ("worker", "driver", "S3 server", "compaction")

@@ -13,9 +13,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks.common import scratch
 from evalcluster.inputs.hashes import normalised
-from tests.collections import labels
 from tests.simulator import KEY, Simulator
-from tests.studies import DATA, cli
+from tests.support.collections import labels
+from tests.support.studies import DATA, cli
 
 if __name__ == "__main__":
     data = DATA / "autorag-ko"

@@ -16,10 +16,10 @@ import psutil
 
 from benchmarks.common import OURS, measured, parts_asked, s3_server, scratch
 from benchmarks.production import fill_store, write_study
-from evalcluster.cluster.quota import Quota
+from evalcluster.cluster.online.quota import Quota
 from tests.simulator import Simulator
 from tests.simulator.limits import Limits
-from tests.studies import judge_on
+from tests.support.studies import judge_on
 
 
 def requests_to(s3):

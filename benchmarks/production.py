@@ -10,8 +10,8 @@ import tomli_w
 from evalcluster.store.parts import encode
 from evalcluster.store.schema import JUDGMENTS
 from evalcluster.store.store import area
-from evalcluster.workflows.workspace.workspace import Workspace
-from tests.studies import MODELS
+from evalcluster.workspace.workspace import Workspace
+from tests.support.studies import MODELS
 
 METRICS = ["nDCG@10", "P@10", "R@100", "AP@100", "RR@100"]
 SCORE = ["score", "--json", *(word for metric in METRICS for word in ("-m", metric))]
@@ -91,9 +91,9 @@ def write_study(root, size=PRODUCTION, candidates=CANDIDATES, judge=None, **sett
 def fill_store(file, rows_per_part=3_500):
     """Writes the labels as a model judge's workers would, at 1,000 calls a second each."""
     study = Workspace(file)
-    study.remember()
+    study.save_to_store()
     judge, pairs = study.judge(None), study.texts.pool.pairs
-    study.records.keep_pin(judge.pin_key, judge.pin.to_json())
+    study.records.save_pin(judge.pin_key, judge.pin.to_json())
     study.store.define(judge.checkpoint.name, judge.checkpoint.definition)
     schema = dict.fromkeys(("query_id", "iteration", "doc_id"), pl.String) | {"grade": pl.Int8}
     grades = pl.read_csv(file.parent / "qrels", separator=" ", has_header=False, schema=schema)

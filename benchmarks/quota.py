@@ -6,7 +6,7 @@ import sys
 from benchmarks.common import run, run_peer, s3_server, scratch, study_of, table
 from tests.simulator import Simulator
 from tests.simulator.limits import Limits
-from tests.studies import judge_on
+from tests.support.studies import judge_on
 
 PAIRS = 4_000
 CASES = {

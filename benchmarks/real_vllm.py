@@ -20,10 +20,10 @@ from benchmarks.common import s3_server, scratch, table
 from evalcluster.judges.adapters import connect
 from evalcluster.judges.judge import make_judge
 from evalcluster.judges.replies import Reply
-from evalcluster.study import JudgeSettings
-from tests.collections import dl21_pool
-from tests.servers import wait_until
-from tests.studies import Folder, finish
+from evalcluster.settings import JudgeSettings
+from tests.support.collections import dl21_pool
+from tests.support.servers import wait_until
+from tests.support.studies import Folder, finish
 
 os.environ.setdefault("VLLM_CPU_KVCACHE_SPACE", "1")
 JUDGE = {

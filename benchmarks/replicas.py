@@ -10,8 +10,8 @@ import sys
 import numpy as np
 
 from benchmarks.common import run, scratch, study_of, table
-from tests.servers import ray_cluster
 from tests.simulator.vllm import StandIn
+from tests.support.servers import ray_cluster
 
 SLOTS = 256
 

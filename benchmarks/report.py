@@ -5,7 +5,7 @@ import time
 
 from benchmarks.common import OURS, best_of, measured, scratch, table
 from benchmarks.production import PRODUCTION, fill_store, write_study
-from tests.browser import chromium, opened
+from tests.support.browser import chromium, opened
 
 SYSTEMS, CANDIDATES = PRODUCTION[0], 1_450  # which pool a little over 766,000 pairs
 

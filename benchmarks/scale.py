@@ -6,7 +6,7 @@ import shutil
 from benchmarks.common import OURS, measured, s3_server, scratch, table, verdict
 from benchmarks.production import PRODUCTION, SCORE, TEN_TIMES, fill_store, write_study
 from tests.simulator.instant import instant_server
-from tests.studies import MODELS, judge_on
+from tests.support.studies import MODELS, judge_on
 
 RUN = [*OURS, "run", "--json"]
 MOST_GROWTH, MOST_GIGABYTES = 12, (1.5, 6)

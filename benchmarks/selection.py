@@ -15,10 +15,10 @@ import polars as pl
 
 from benchmarks.common import parts_asked, scratch, table
 from evalcluster import Study
-from tests import contests
-from tests.collections import dl21_grades, dl21_pool, dl21_study, rows
 from tests.simulator import Simulator
-from tests.studies import DATA, Folder, judge_on
+from tests.support import contests
+from tests.support.collections import dl21_grades, dl21_pool, dl21_study, rows
+from tests.support.studies import DATA, Folder, judge_on
 
 MAIN = {"dl19": "gpt-4o.umbrela", "dl21": "gpt-4o.umbrela", "dl21-syndl": "gpt-4.syndl"}
 HEADER = ["Case", "Seeds", "Saving", "Kept", "Undecided", "Rounds", "Intervals", "Seconds"]

@@ -23,7 +23,7 @@ from benchmarks.common import (
 )
 from benchmarks.production import SCORE, fill_store, write_runs, write_study
 from tests.simulator.instant import instant_server
-from tests.studies import MODELS, judge_on
+from tests.support.studies import MODELS, judge_on
 
 SCRIPTS = Path(__file__).parent / "peers"
 PYTREC_EVAL = [PEERS / "pytrec_eval/bin/python", SCRIPTS / "with_pytrec_eval.py"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.common import PEERS, measured, peer_environment, scratch, table
 from tests.simulator import Simulator
-from tests.studies import DATA, Folder, judge_on
+from tests.support.studies import DATA, Folder, judge_on
 
 COLLECTIONS = ["dl21", "scifact", "autorag-ko", "formats/beir/nfcorpus"]
 

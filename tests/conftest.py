@@ -3,9 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.servers import QUIET, S3Server, ray_cluster
 from tests.simulator import KEY, Simulator
-from tests.studies import Folder, judge_on
+from tests.support.servers import QUIET, S3Server, ray_cluster
+from tests.support.studies import Folder, judge_on
 
 # No test may reach a real account, whatever the contributor's shell holds.
 for name in list(os.environ):

@@ -1,24 +1,19 @@
 """The examples in the docs run."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from evalcluster import Study
 from evalcluster.cli.commands import build_parser
+from evalcluster.settings import DriftSettings, JudgeSettings, StudySettings
 from evalcluster.stats.measures import MEASURES
-from evalcluster.study import DriftSettings, JudgeSettings, StudySettings
-from tests.contests import graded_folder
 from tests.simulator import KEY
-from tests.studies import cli, judge_on, write_labels
+from tests.support.contests import graded_folder
+from tests.support.docs import DOCS, blocks
+from tests.support.studies import cli, judge_on, write_labels
 
-DOCS = Path(__file__).parents[1] / "docs"
 PAGES = [*DOCS.parent.glob("*.md"), *DOCS.glob("*.md")]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
 def commands(text):

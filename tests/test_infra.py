@@ -21,8 +21,8 @@ from jsonschema import Draft4Validator
 from evalcluster import Study
 from evalcluster.cluster.metrics_server import _PORTS
 from evalcluster.folders import open_folder
-from tests.servers import S3Server, tool
-from tests.studies import DATA, judge_on, needs_data, write_labels
+from tests.support.servers import S3Server, tool
+from tests.support.studies import DATA, judge_on, needs_data, write_labels
 
 ROOT = Path(__file__).parents[1]
 INFRA = ROOT / "infra"

@@ -4,7 +4,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from tests.studies import finish
+from tests.support.studies import finish
 
 ROOT = Path(__file__).parents[1]
 

@@ -8,7 +8,6 @@ from evalcluster.api.judging import Judging
 from evalcluster.api.reporting import Reporting
 from evalcluster.api.starting import Starting
 from evalcluster.api.watching import Watching
-from evalcluster.results.base import Result
 
 
 class Study(Starting, Building, Judging, Choosing, Watching, Analysis, Reporting, Clusters):
@@ -16,13 +15,3 @@ class Study(Starting, Building, Judging, Choosing, Watching, Analysis, Reporting
 
     Bad input or set-up raises `SetupError`. A result that is incomplete is returned, and says why.
     """
-
-
-def _as_html(result: Result) -> str:
-    from evalcluster.report.notebook import as_html
-
-    return as_html(result)
-
-
-# Results lie below the code that words them, so they are handed it from here.
-Result.html_form = _as_html

@@ -9,8 +9,11 @@ from evalcluster.api.base import StudyBase
 from evalcluster.api.options import checked, names
 
 if TYPE_CHECKING:
-    from evalcluster.results import ByAttribute, ByTag, HeadToHead, Health
-    from evalcluster.workflows.analysis.question import Question
+    from evalcluster.scoring.analysis import Analysis as Q
+    from evalcluster.workflows.by_attribute.result import ByAttribute
+    from evalcluster.workflows.by_tag.result import ByTag
+    from evalcluster.workflows.health.result import Health
+    from evalcluster.workflows.versus.result import HeadToHead
 
 
 class Analysis(StudyBase):
@@ -25,7 +28,7 @@ class Analysis(StudyBase):
         seed: int = 0,
     ) -> ByTag:
         """For each value of a query tag: is it harder, and does the winner change?"""
-        from evalcluster.workflows.analysis.by_tag import by_tag, require_tags
+        from evalcluster.workflows.by_tag.workflow import by_tag, require_tags
 
         q = self._question(judge, metric)
         require_tags(q.pool)
@@ -42,10 +45,10 @@ class Analysis(StudyBase):
         seed: int = 0,
     ) -> ByAttribute:
         """Whether an attribute matters, among the systems that match `where`."""
-        from evalcluster.workflows.analysis.by_attribute import by_attribute
+        from evalcluster.workflows.by_attribute.workflow import by_attribute
 
         q = self._question(judge, metric)
-        known = q.book.study.attributes
+        known = q.judge_grades.workspace.attributes
         answer = by_attribute(
             q.pool, known, q.metric, q.bounds, checked(seed), names(attributes), where
         )
@@ -63,7 +66,7 @@ class Analysis(StudyBase):
         seed: int = 0,
     ) -> HeadToHead:
         """Two systems head to head. `queries` is how many of those that differ most, or ids."""
-        from evalcluster.workflows.analysis.versus import versus
+        from evalcluster.workflows.versus.workflow import versus
 
         q = self._question(judge, metric)
         shown = queries if isinstance(queries, int) else names(queries)
@@ -79,13 +82,13 @@ class Analysis(StudyBase):
         seed: int = 0,
     ) -> Health:
         """What each system and `family` adds to the pool, and what would break the ties."""
-        from evalcluster.workflows.analysis.health import health
+        from evalcluster.workflows.health.workflow import health
 
         q = self._question(judge, metric)
         answer = health(q, checked(seed), family)
         return q.answered(answer, answer.settled)
 
-    def _question(self, judge: str | None, metric: str | None) -> Question:
-        from evalcluster.workflows.analysis.question import Question
+    def _question(self, judge: str | None, metric: str | None) -> Q:
+        from evalcluster.scoring.analysis import Analysis as Q
 
-        return Question(self._open(judges=False), judge, metric)
+        return Q(self._open(judges=False), judge, metric)

@@ -9,8 +9,8 @@ from evalcluster.api.base import StudyBase
 from evalcluster.errors import SetupError, counted
 
 if TYPE_CHECKING:
-    from evalcluster.workflows.workspace.additions import Additions
-    from evalcluster.workflows.workspace.workspace import Workspace
+    from evalcluster.workspace.additions import Additions
+    from evalcluster.workspace.workspace import Workspace
 
 Attributes = Mapping[str, bool | int | float | str]
 
@@ -35,8 +35,8 @@ class Building(StudyBase):
         """
         from evalcluster.inputs.columns import RUNS
         from evalcluster.inputs.records import has_columns
-        from evalcluster.study import FILE_NAME
-        from evalcluster.workflows.workspace.additions import built
+        from evalcluster.settings import FILE_NAME
+        from evalcluster.workspace.additions import built
 
         is_named = isinstance(runs, Mapping) and not has_columns(runs, "", RUNS)
         study = cls.__new__(cls)
@@ -68,7 +68,7 @@ class Building(StudyBase):
         `reading` is what `[files]` may say of a run, such as `order="lowest"` for distances.
         """
         from evalcluster.inputs import columns
-        from evalcluster.workflows.workspace.additions import Additions
+        from evalcluster.workspace.additions import Additions
 
         study, added = self._open(), self._additions or Additions()
         stated = study.settings.systems.get(name)
@@ -78,7 +78,7 @@ class Building(StudyBase):
         if queries is not None:
             added, system["queries"] = added.holding(f"queries of {name}", queries, columns.QUERIES)
         if callable(run):
-            from evalcluster.workflows.workspace.function_systems import queries_for, search
+            from evalcluster.workspace.function_systems import queries_for, search
 
             study = self._checked(added.with_system(name, system))
             asked = queries_for(study, name)
@@ -109,14 +109,14 @@ class Building(StudyBase):
         attributes: Attributes | None = None,
     ) -> Self:
         """Adds a fusion of other systems; with `sweep`, one for each weight of the first of two."""
-        from evalcluster.workflows.workspace.additions import Additions
+        from evalcluster.workspace.additions import Additions
 
         system = {"fuse": fuse, "method": method, "weights": weights, "sweep": sweep, "k": k}
         others = {"normalise": normalise, "attributes": attributes}
         return self._add((self._additions or Additions()).with_system(name, system | others))
 
     def _checked(self, additions: "Additions") -> "Workspace":
-        from evalcluster.workflows.workspace.workspace import Workspace
+        from evalcluster.workspace.workspace import Workspace
 
         return Workspace(self.path, additions)
 

@@ -7,14 +7,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from evalcluster.api.base import StudyBase
-from evalcluster.api.options import AnyPath, Paying, checked, names, spending_on, terminal_for
+from evalcluster.api.options import (
+    AnyPath,
+    JudgingOptions,
+    checked,
+    judging_session,
+    names,
+    terminal_for,
+)
 
 if TYPE_CHECKING:
-    from evalcluster.report.terminal import Terminal
-    from evalcluster.results import CampaignResult, JobList, Submission
-    from evalcluster.study.campaign import CampaignSettings
-    from evalcluster.workflows.clusters.submit import Say
-    from evalcluster.workflows.workspace.workspace import Workspace
+    from evalcluster.display.terminal import Terminal
+    from evalcluster.settings.campaign import CampaignSettings
+    from evalcluster.workflows.campaign.result import CampaignResult
+    from evalcluster.workflows.submit.result import JobList, Submission
+    from evalcluster.workflows.submit.workflow import Say
+    from evalcluster.workspace.workspace import Workspace
 
 
 def _saying(progress: bool | Terminal) -> Say:
@@ -36,8 +44,8 @@ class Clusters(StudyBase):
 
         `address` is the head's dashboard, and `python` the interpreter there.
         """
-        from evalcluster.cluster.job_server import JobServer
-        from evalcluster.workflows.clusters.submit import submit_command
+        from evalcluster.cluster.ray.job_server import JobServer
+        from evalcluster.workflows.submit.workflow import submit_command
 
         words, say = [command, *map(str, options)], _saying(progress)
         return submit_command(JobServer(address), self._open(), words, python, say, not detach)
@@ -47,30 +55,30 @@ class Cluster:
     """The jobs that were submitted to a cluster. It needs no study and no store."""
 
     def __init__(self, address: str) -> None:
-        from evalcluster.cluster.job_server import JobServer
+        from evalcluster.cluster.ray.job_server import JobServer
 
         self._server = JobServer(address)
 
     def jobs(self) -> JobList:
-        from evalcluster.workflows.clusters.submit import list_jobs
+        from evalcluster.workflows.submit.workflow import list_jobs
 
         return list_jobs(self._server)
 
     def status(self, job: str) -> Submission:
         """How a job stands, and its result if it has ended."""
-        from evalcluster.workflows.clusters.submit import status
+        from evalcluster.workflows.submit.workflow import status
 
         return status(self._server, job)
 
     def logs(self, job: str, *, progress: bool | Terminal = True) -> Submission:
         """Follows a job's log from its start, until the job ends."""
-        from evalcluster.workflows.clusters.submit import follow
+        from evalcluster.workflows.submit.workflow import follow
 
         return follow(self._server, job, _saying(progress))
 
     def stop(self, job: str) -> JobList:
         """Returns once the calls in flight are saved."""
-        from evalcluster.workflows.clusters.submit import stop
+        from evalcluster.workflows.submit.workflow import stop
 
         return stop(self._server, job)
 
@@ -84,9 +92,9 @@ class Campaign:
         self._open()  # so that a bad file fails here
 
     def _open(self) -> tuple[CampaignSettings, list[Workspace]]:
-        from evalcluster.study import read_toml
-        from evalcluster.study.campaign import CampaignSettings
-        from evalcluster.workflows.clusters.campaign import open_studies
+        from evalcluster.settings import read_toml
+        from evalcluster.settings.campaign import CampaignSettings
+        from evalcluster.workflows.campaign.workflow import open_studies
 
         settings = read_toml(str(self.path), CampaignSettings)
         return settings, open_studies(self.path, settings)
@@ -96,15 +104,15 @@ class Campaign:
         *,
         judge: str | Sequence[str] | None = None,
         seed: int = 0,
-        **paying: Unpack[Paying],
+        **paying: Unpack[JudgingOptions],
     ) -> CampaignResult:
         """Judges each study's delta in turn, and validates the judges where there are labels."""
-        from evalcluster.workflows.clusters.campaign import campaign
+        from evalcluster.workflows.campaign.workflow import campaign
 
         settings, studies = self._open()
         judges = names(judge) or settings.judges
-        with spending_on(studies[0], **paying) as spending:
-            return campaign(spending, studies, judges, settings.against, checked(seed))
+        with judging_session(studies[0], **paying) as session:
+            return campaign(session, studies, judges, settings.against, checked(seed))
 
     def submit(
         self,
@@ -115,8 +123,8 @@ class Campaign:
         progress: bool | Terminal = True,
     ) -> Submission:
         """Runs the campaign as a Ray job, as `Study.submit` does a command."""
-        from evalcluster.cluster.job_server import JobServer
-        from evalcluster.workflows.clusters.submit import submit_campaign
+        from evalcluster.cluster.ray.job_server import JobServer
+        from evalcluster.workflows.submit.workflow import submit_campaign
 
         words, say = ["campaign", *map(str, options)], _saying(progress)
         return submit_campaign(JobServer(address), *self._open(), words, python, say, not detach)

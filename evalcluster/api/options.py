@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, TypedDict
 from evalcluster.errors import SetupError
 
 if TYPE_CHECKING:
-    from evalcluster.report.terminal import Terminal
-    from evalcluster.workflows.grades.spending import Spending
-    from evalcluster.workflows.workspace.workspace import Workspace
+    from evalcluster.display.terminal import Terminal
+    from evalcluster.grading.session import JudgingSession
+    from evalcluster.workspace.workspace import Workspace
 
 AnyPath = str | os.PathLike[str]
 MOST_WORKERS = 1024
 
 
-class Paying(TypedDict, total=False):
+class JudgingOptions(TypedDict, total=False):
     """The keywords of every verb that may spend."""
 
     ray: str | None  # "local", or a cluster's address
@@ -29,7 +29,7 @@ class Paying(TypedDict, total=False):
 
 
 @contextmanager
-def spending_on(
+def judging_session(
     study: "Workspace",
     ray: str | None = None,
     workers: int | None = None,
@@ -37,19 +37,19 @@ def spending_on(
     retry_failed: bool = False,
     wait: bool = True,
     progress: "bool | Terminal" = True,
-) -> Iterator["Spending"]:
+) -> Iterator["JudgingSession"]:
     from evalcluster.cluster.job import JobOptions
-    from evalcluster.report.progress import Display
-    from evalcluster.workflows.grades.spending import Spending
+    from evalcluster.grading.progress_display import ProgressDisplay
+    from evalcluster.grading.session import JudgingSession
 
     if workers is not None and not 1 <= workers <= MOST_WORKERS:
         raise SetupError(f"--workers takes a number from 1 to {MOST_WORKERS}.")
     options = JobOptions(ray, workers, retry_failed, wait)
     with (
-        closing(Display(terminal_for(progress))) as display,
-        Spending(study, options, display, yes) as spending,
+        closing(ProgressDisplay(terminal_for(progress))) as display,
+        JudgingSession(study, options, display, yes) as session,
     ):
-        yield spending
+        yield session
 
 
 def names(given: str | Sequence[str] | None) -> list[str]:
@@ -67,6 +67,6 @@ def checked(seed: int) -> int:
 
 
 def terminal_for(progress: "bool | Terminal") -> "Terminal | None":
-    from evalcluster.report.terminal import Terminal
+    from evalcluster.display.terminal import Terminal
 
     return Terminal(sys.stderr) if progress is True else progress or None

@@ -12,8 +12,11 @@ from evalcluster.api.judging import Judging
 from evalcluster.api.options import AnyPath, checked, terminal_for
 
 if TYPE_CHECKING:
-    from evalcluster.report.terminal import Terminal
-    from evalcluster.results import Demo, Export, Report, Run
+    from evalcluster.display.terminal import Terminal
+    from evalcluster.workflows.demo.result import Demo
+    from evalcluster.workflows.export import Export
+    from evalcluster.workflows.report.result import Report
+    from evalcluster.workflows.run import RunResult
 
 
 class Reporting(StudyBase):
@@ -31,7 +34,7 @@ class Reporting(StudyBase):
         `text=False` leaves out queries, documents and reasoning. With `drift`, the page is only
         about the judges.
         """
-        from evalcluster.report.writing import write_report
+        from evalcluster.workflows.report.workflow import write_report
 
         target = None if output is None else os.fspath(output)
         return write_report(self._gradebook(judge), target, checked(seed), text, drift)
@@ -57,11 +60,11 @@ class Reporting(StudyBase):
         progress: bool | Terminal = True,
     ) -> Demo:
         """Builds and judges a whole study that needs no key, and writes its report."""
-        from evalcluster.demo.story import tell
+        from evalcluster.workflows.demo.workflow import tell
 
         terminal = terminal_for(progress)
 
-        def run(path: Path) -> Run:
+        def run(path: Path) -> RunResult:
             return Judging(path).run(
                 ray=ray, workers=workers, seed=seed, progress=terminal or False
             )

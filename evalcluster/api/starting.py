@@ -11,7 +11,7 @@ from evalcluster.api.base import StudyBase
 from evalcluster.api.options import AnyPath, paths
 
 if TYPE_CHECKING:
-    from evalcluster.results import NewStudy
+    from evalcluster.workflows.init import NewStudy
 
 
 class Starting(StudyBase):

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
 from evalcluster.api.base import StudyBase
-from evalcluster.api.options import AnyPath, Paying, checked, names, spending_on
+from evalcluster.api.options import AnyPath, JudgingOptions, checked, judging_session, names
 
 if TYPE_CHECKING:
-    from evalcluster.results import Correction, Drift, History, Migration, Sheet
+    from evalcluster.workflows.calibrate.result import Correction, Sheet
+    from evalcluster.workflows.drift.result import Drift, History
+    from evalcluster.workflows.migrate.result import Migration
 
 
 class Watching(StudyBase):
@@ -22,18 +24,19 @@ class Watching(StudyBase):
         pairs: int | None = None,
         new_baseline: bool = False,
         seed: int = 0,
-        **paying: Unpack[Paying],
+        **paying: Unpack[JudgingOptions],
     ) -> Drift:
         """Re-scores a sample with the judge itself, or with others, and adds to the history."""
-        from evalcluster.workflows.watching.drift import drift
+        from evalcluster.workflows.drift.workflow import drift
 
-        with spending_on(self._open(), **paying) as spending:
-            return drift(spending, judge, names(against), pairs, checked(seed), new_baseline)
+        with judging_session(self._open(), **paying) as session:
+            return drift(session, judge, names(against), pairs, checked(seed), new_baseline)
 
     def drift_history(self, *, prometheus: AnyPath | None = None) -> History:
         """Past checks. `prometheus` is a file for the latest, in Prometheus's text format."""
-        from evalcluster.cluster.prometheus import as_text, drift_samples
-        from evalcluster.workflows.watching.history import history
+        from evalcluster.cluster.prometheus import as_text
+        from evalcluster.workflows.drift.history import history
+        from evalcluster.workflows.drift.prometheus import drift_samples
 
         study = self._open()
         past = history(study)
@@ -50,16 +53,16 @@ class Watching(StudyBase):
         keep: str | Sequence[str] | None = None,
         finish: bool = False,
         seed: int = 0,
-        **paying: Unpack[Paying],
+        **paying: Unpack[JudgingOptions],
     ) -> Migration:
         """Estimates the leaderboard under a new judge from a sample of queries.
 
         It then judges in full the systems in `keep`; or, with `finish`, those that may be best.
         """
-        from evalcluster.workflows.watching.migrate import migrate
+        from evalcluster.workflows.migrate.workflow import migrate
 
-        with spending_on(self._open(), **paying) as spending:
-            return migrate(spending, judge, to, queries, names(keep), finish, checked(seed))
+        with judging_session(self._open(), **paying) as session:
+            return migrate(session, judge, to, queries, names(keep), finish, checked(seed))
 
     def calibrate(
         self,
@@ -69,12 +72,12 @@ class Watching(StudyBase):
         queries: int | None = None,
         sheet: AnyPath | None = None,
         seed: int = 0,
-        **paying: Unpack[Paying],
+        **paying: Unpack[JudgingOptions],
     ) -> Correction | Sheet:
         """Corrects scores with another judge's grades on a few queries; or writes those queries'
         pairs to a new `sheet`, for people to grade."""
-        from evalcluster.workflows.watching.calibrate import calibrate
+        from evalcluster.workflows.calibrate.workflow import calibrate
 
         target = None if sheet is None else os.fspath(sheet)
-        with spending_on(self._open(), **paying) as spending:
-            return calibrate(spending, judge, against, queries, target, checked(seed))
+        with judging_session(self._open(), **paying) as session:
+            return calibrate(session, judge, against, queries, target, checked(seed))

@@ -7,21 +7,21 @@ from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, TextIO
 
 from evalcluster.cli.commands import build_parser
-from evalcluster.cli.parser import Call
-from evalcluster.collecting import collect_seldom
+from evalcluster.cli.parser import Invocation
+from evalcluster.display.text import escape_controls, silence
 from evalcluster.errors import SetupError
-from evalcluster.report.text import inert, silence
-from evalcluster.results import BAD_INPUT, INCOMPLETE, Result
+from evalcluster.gc_tuning import tune_garbage_collector
+from evalcluster.results.base import BAD_INPUT, INCOMPLETE, Result
 
 if TYPE_CHECKING:
-    from evalcluster.report.terminal import Terminal
+    from evalcluster.display.terminal import Terminal
 
 FAILURES = (SetupError, OSError, KeyboardInterrupt)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else list(argv)
-    collect_seldom()
+    tune_garbage_collector()
     as_json = "--json" in words
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that are not UTF-8
@@ -30,7 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except FAILURES as error:
         return _fail(error, as_json)
     form = getattr(arguments, "form", None)
-    return respond(lambda terminal: arguments.answer(Call(arguments, terminal)), as_json, form)
+    return respond(
+        lambda terminal: arguments.answer(Invocation(arguments, terminal)), as_json, form
+    )
 
 
 def respond(
@@ -45,7 +47,7 @@ def respond(
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        from evalcluster.report.terminal import Terminal
+        from evalcluster.display.terminal import Terminal
 
         terminal = Terminal(sys.stderr if as_json or form else sys.stdout)
         with redirect_stdout(sys.stderr):  # whatever libraries print must not spoil the JSON
@@ -55,9 +57,7 @@ def respond(
         elif form:
             _print(form(result), sys.stdout)
         else:
-            from evalcluster.report.show import show
-
-            show(terminal, result)
+            result.show(terminal)
     except FAILURES as error:
         return _fail(error, as_json)
     return result.exit_status
@@ -72,7 +72,7 @@ def explained(error: BaseException) -> tuple[int, str, str]:
 
 def _fail(error: BaseException, as_json: bool) -> int:
     status, key, message = explained(error)
-    _print(inert(f"{key.capitalize()}: {message}"), sys.stderr)
+    _print(escape_controls(f"{key.capitalize()}: {message}"), sys.stderr)
     if as_json:
         _print(json.dumps({key: message}), sys.stdout)
     return status

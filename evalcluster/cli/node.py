@@ -14,35 +14,34 @@ from evalcluster.api import Study
 from evalcluster.api.clusters import Campaign
 from evalcluster.cli.commands import build_parser
 from evalcluster.cli.main import FAILURES, explained
-from evalcluster.cli.parser import Call
-from evalcluster.cluster.nodes import require_edition
+from evalcluster.cli.parser import Invocation
+from evalcluster.cluster.ray.nodes import require_build
+from evalcluster.display.terminal import Terminal
 from evalcluster.errors import SetupError
-from evalcluster.report.show import show
-from evalcluster.report.terminal import Terminal
-from evalcluster.results import Result
+from evalcluster.results.base import Result
+from evalcluster.settings.campaign import CampaignSettings
 from evalcluster.store import staged
 from evalcluster.store.store import Store
-from evalcluster.study.campaign import CampaignSettings
-from evalcluster.workflows.clusters.staging import StagedWorkspace, unpack
-from evalcluster.workflows.clusters.submit import last_word
-from evalcluster.workflows.workspace.workspace import Workspace
+from evalcluster.workflows.submit.staging import StagedWorkspace, unpack
+from evalcluster.workflows.submit.workflow import result_line
+from evalcluster.workspace.workspace import Workspace
 
 
-def main(edition: str, job: str, store: str) -> int:
+def main(build_id: str, job: str, store: str) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with TemporaryDirectory(prefix="evalcluster-") as folder:
-            ending = _carry_out(_bundle(edition, job, store), Path(folder))
+            ending = _carry_out(_bundle(build_id, job, store), Path(folder))
     except FAILURES as error:
         status, key, message = explained(error)
         ending = {"status": status, "answer": {key: message}}
-    print(last_word(job, ending), flush=True)
+    print(result_line(job, ending), flush=True)
     return int(ending["status"])
 
 
-def _bundle(edition: str, job: str, store: str) -> bytes:
+def _bundle(build_id: str, job: str, store: str) -> bytes:
     try:
-        require_edition(edition)
+        require_build(build_id)
     except SetupError as error:
         raise SetupError(f"The head node cannot work. {error}") from None
     return staged.take(Store(store), job)
@@ -61,8 +60,8 @@ def _carry_out(bundle: bytes, folder: Path) -> dict[str, Any]:
 
     arguments = build_parser().parse_args([*orders["words"], "--ray", "auto"])
     arguments.study, terminal = files[0], Terminal(sys.stdout)
-    result: Result = arguments.answer(Call(arguments, terminal, StagedStudy, StagedCampaign))
-    show(terminal, replace(result, incomplete=None))  # whoever follows the log says that
+    result: Result = arguments.answer(Invocation(arguments, terminal, StagedStudy, StagedCampaign))
+    replace(result, incomplete=None).show(terminal)  # whoever follows the log says that
     form = getattr(arguments, "form", None)
     return {
         "status": result.exit_status,

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from evalcluster.api import Study
 from evalcluster.api.clusters import Campaign
-from evalcluster.api.options import Paying
+from evalcluster.api.options import JudgingOptions
 from evalcluster.errors import SetupError
-from evalcluster.results import Result
+from evalcluster.results.base import Result
 
 if TYPE_CHECKING:
-    from evalcluster.report.terminal import Terminal
+    from evalcluster.display.terminal import Terminal
 
 _EXIT = (
     "Exit status: 0 done, 1 gate failed or drift alarm, 2 bad input or set-up, 3 incomplete and "
@@ -23,7 +23,7 @@ AddArgument = Callable[..., Any]
 
 
 @dataclass(frozen=True)
-class Call:
+class Invocation:
     """One command, as it was typed."""
 
     args: argparse.Namespace
@@ -44,11 +44,11 @@ class Call:
         return judges[0]
 
     @property
-    def paying(self) -> Paying:
+    def paying(self) -> JudgingOptions:
         a = self.args
-        given = Paying(ray=a.ray, workers=a.workers, yes=a.yes, progress=self.terminal)
+        given = JudgingOptions(ray=a.ray, workers=a.workers, yes=a.yes, progress=self.terminal)
         if "no_wait" in a:
-            given |= Paying(retry_failed=a.retry_failed, wait=not a.no_wait)
+            given |= JudgingOptions(retry_failed=a.retry_failed, wait=not a.no_wait)
         return given
 
 
@@ -94,7 +94,7 @@ class Commands:
         self._group = parser.add_subparsers(dest=word, metavar=word.upper(), required=True)
         self._common = _common()
 
-    def add(self, name: str, summary: str, answer: Callable[[Call], Result]) -> AddArgument:
+    def add(self, name: str, summary: str, answer: Callable[[Invocation], Result]) -> AddArgument:
         own = self._group.add_parser(
             name, help=summary, description=summary, epilog=_EXIT, parents=[self._common]
         )

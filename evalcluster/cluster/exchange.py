@@ -44,7 +44,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass
-class Report:
+class WorkerReport:
     """What happened since the last exchange."""
 
     outcomes: list[Outcome] = field(default_factory=list)
@@ -54,7 +54,7 @@ class Report:
     down: str | None = None  # why its server can take no call until the worker is started again
 
 
-class Terms(NamedTuple):
+class ExchangeOptions(NamedTuple):
     wait: float  # the longest that the exchange may last
     eager: bool  # the quota has more to give, so end it once half of the calls are done
     finishing: bool  # no more work is at hand, so save soon
@@ -68,10 +68,10 @@ class WorkerLost(Exception):
 class WorkerLike(Protocol):
     server: str | None  # names the one that it calls, where a judge has several
 
-    async def start(self, judge: Judge, store: str, shelf: str) -> None: ...
+    async def start(self, judge: Judge, store: str, prefix: str) -> None: ...
 
     async def retires(self, judge: Judge) -> date | None: ...
 
-    async def exchange(self, chunk: list[Call], terms: Terms) -> Report: ...
+    async def exchange(self, chunk: list[Call], terms: ExchangeOptions) -> WorkerReport: ...
 
     async def close(self) -> None: ...

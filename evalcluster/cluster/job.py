@@ -11,21 +11,21 @@ from datetime import date
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from evalcluster.cluster.budget import Budget
-from evalcluster.cluster.crews import Crews
-from evalcluster.cluster.dispatcher import Dispatcher
 from evalcluster.cluster.exchange import WorkerLike, WorkerLost
-from evalcluster.cluster.order import Order
+from evalcluster.cluster.online.dispatcher import Dispatcher
+from evalcluster.cluster.online.quota import Quota
+from evalcluster.cluster.online.runner import OnlineRunner
+from evalcluster.cluster.online.worker_groups import WorkerGroups
+from evalcluster.cluster.pair_queue import PairQueue
 from evalcluster.cluster.prometheus import Exporter
-from evalcluster.cluster.quota import Quota
-from evalcluster.cluster.shift import Shift
-from evalcluster.cluster.supply import Supply
+from evalcluster.cluster.request import JudgingRequest
 from evalcluster.errors import SetupError
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.keys import key_variable
 from evalcluster.store.store import unique_name
 
 if TYPE_CHECKING:
-    from evalcluster.cluster.batch_shift import BatchShift
+    from evalcluster.cluster.batch.runner import BatchRunner
 
 T = TypeVar("T")
 
@@ -52,7 +52,7 @@ class Job:
         self.options, self._budget, self._tick = options, Budget(budget), tick
         self._quotas: dict[Any, Quota] = {}
         self.exporter, self._stack = Exporter(budget), ExitStack()
-        self._crews = Crews(self.id, options.ray, options.workers, self._stack)
+        self._crews = WorkerGroups(self.id, options.ray, options.workers, self._stack)
 
     def __enter__(self) -> Self:
         self.exporter.serve()
@@ -69,7 +69,7 @@ class Job:
         self._thread.join()
         self._loop.close()
 
-    def judge(self, orders: Sequence[Order]) -> None:
+    def judge(self, orders: Sequence[JudgingRequest]) -> None:
         """Works on all orders at once until each is done or stopped; their tallies say which."""
         for order in filter(_is_online, orders):
             self._crews.hire(order)
@@ -81,25 +81,25 @@ class Job:
             return self._wait(self._crews[judge].workers[0].retires(judge))
         return judge.retires
 
-    async def _work(self, orders: Sequence[Order]) -> None:
+    async def _work(self, orders: Sequence[JudgingRequest]) -> None:
         # Where crews take turns on the GPUs, the one that has them goes first.
         first = sorted(orders, key=lambda o: not (_is_online(o) and self._crews[o.judge].is_up))
         await asyncio.gather(*map(self._fill, first))
 
-    async def _fill(self, order: Order) -> None:
+    async def _fill(self, order: JudgingRequest) -> None:
         online = _is_online(order)
         self.exporter.follow(order, self._quota(order.judge).pace)
         if not online or (
-            order.ledger.has_batches and order.judge.is_hosted and not order.is_trial
+            order.stored_judgments.has_batches and order.judge.is_hosted and not order.is_trial
         ):
-            from evalcluster.cluster.batch_shift import BatchShift
+            from evalcluster.cluster.batch.runner import BatchRunner
 
-            await self._see_through(BatchShift(order, self._budget, self.id, self.options.wait))
+            await self._see_through(BatchRunner(order, self._budget, self.id, self.options.wait))
         if online and not order.tally.error:
             async with self._crews.turn(order.judge) as workers:
                 await self._see_through(self._shift(order, workers))
 
-    async def _see_through(self, shift: "Shift | BatchShift") -> None:
+    async def _see_through(self, shift: "OnlineRunner | BatchRunner") -> None:
         running = asyncio.create_task(shift.run())
         while not running.done():
             if self.interrupts:
@@ -118,11 +118,11 @@ class Job:
         quota.pace.cap("tokens", settings.tokens_per_minute)
         return quota
 
-    def _shift(self, order: Order, workers: Sequence[WorkerLike]) -> Shift:
+    def _shift(self, order: JudgingRequest, workers: Sequence[WorkerLike]) -> OnlineRunner:
         judge = order.judge
-        supply = Supply(order, self.id)
+        supply = PairQueue(order, self.id)
         dispatcher = Dispatcher(order, supply, self._quota(judge), self._budget)
-        return Shift(dispatcher, workers, _CALLS_AT_ONCE if judge.is_served else 128)
+        return OnlineRunner(dispatcher, workers, _CALLS_AT_ONCE if judge.is_llm else 128)
 
     def _wait(self, work: Coroutine[Any, Any, T]) -> T:
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -152,5 +152,5 @@ class Job:
                 signal.signal(number, handler)
 
 
-def _is_online(order: Order) -> bool:
+def _is_online(order: JudgingRequest) -> bool:
     return order.judge.settings.mode == "online" or order.is_trial

@@ -4,14 +4,12 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime
 from typing import NamedTuple
 
 from evalcluster.cluster.metrics_server import MetricsServer, listen
-from evalcluster.cluster.order import Order
-from evalcluster.cluster.pace import Pace
-from evalcluster.cluster.tally import Tally
-from evalcluster.results import History
+from evalcluster.cluster.online.rate_limiter import RateLimiter
+from evalcluster.cluster.progress import JudgeProgress
+from evalcluster.cluster.request import JudgingRequest
 
 _SCRAPE_SECONDS = 30  # between two, at most
 
@@ -27,7 +25,7 @@ _OF_JOBS = {
     "server_outages_total": "Times that one of those went down.",
     "stopped": "1 if the judge stopped before its pairs were done.",
 }
-_OF_DRIFT = {
+DRIFT_METRICS = {
     "alarm": "1 if the latest check raised an alarm.",
     "pairs": "Pairs that both graded.",
     "agreement": "Share of those with the same grade.",
@@ -38,28 +36,16 @@ _OF_DRIFT = {
     "timestamp_seconds": "When the latest check ran.",
     "as_of_seconds": "When the study was last checked, with whichever judges.",
 }
-MEANINGS = _OF_JOBS | {f"drift_{name}": meaning for name, meaning in _OF_DRIFT.items()}
+MEANINGS = _OF_JOBS | {f"drift_{name}": meaning for name, meaning in DRIFT_METRICS.items()}
 
 
-class Sample(NamedTuple):
+class MetricSample(NamedTuple):
     name: str
     labels: dict[str, str]
     value: float
 
 
-def drift_samples(history: History) -> Iterator[Sample]:
-    for check in history.standing:
-        labels = {"study": history.study, "judge": check.of, "against": check.judge}
-        values = vars(check) | {
-            "timestamp_seconds": datetime.fromisoformat(check.time).timestamp(),
-            "as_of_seconds": datetime.fromisoformat(history.checks[-1].time).timestamp(),
-        }
-        for name in _OF_DRIFT:
-            if values[name] is not None:
-                yield Sample(f"drift_{name}", labels, values[name])
-
-
-def as_text(samples: Iterable[Sample]) -> str:
+def as_text(samples: Iterable[MetricSample]) -> str:
     lines: dict[str, list[str]] = {}
     for name, labels, value in samples:
         metric, kind = f"evalcluster_{name}", "counter" if name.endswith("_total") else "gauge"
@@ -79,29 +65,31 @@ class Exporter:
     def __init__(self, budget: float | None) -> None:
         self._budget = budget
         self._server: MetricsServer | None = None
-        self._tallies: dict[int, tuple[str, Tally]] = {}  # a drift check can give a judge two
-        self._paces: dict[tuple[str, str], tuple[str, Pace]] = {}
-        self._histories: dict[str, History] = {}
+        self._tallies: dict[
+            int, tuple[str, JudgeProgress]
+        ] = {}  # a drift check can give a judge two
+        self._paces: dict[tuple[str, str], tuple[str, RateLimiter]] = {}
+        self._published: dict[str, list[MetricSample]] = {}  # by study
 
-    def follow(self, order: Order, pace: Pace) -> None:
+    def follow(self, order: JudgingRequest, pace: RateLimiter) -> None:
         self._tallies[id(order.tally)] = order.study, order.tally
         self._paces[order.study, order.judge.name] = order.judge.settings.mode, pace
 
-    def show(self, history: History) -> None:
-        self._histories[history.study] = history
+    def publish(self, study: str, samples: Iterable[MetricSample]) -> None:
+        self._published[study] = list(samples)
 
-    def _samples(self) -> Iterator[Sample]:
+    def _samples(self) -> Iterator[MetricSample]:
         if self._budget is not None:
-            yield Sample("budget_usd", {}, self._budget)
+            yield MetricSample("budget_usd", {}, self._budget)
         tallies = list(self._tallies.values())
         for (study, judge), (mode, pace) in list(self._paces.items()):
             labels = {"study": study, "judge": judge, "mode": mode}
             own = [tally for of, tally in tallies if (of, tally.judge) == (study, judge)]
             yield from _tally_samples(own, labels)
             for limit, share in pace.use(time.monotonic()).items():
-                yield Sample("quota_use_ratio", labels | {"limit": limit}, share)
-        for history in list(self._histories.values()):
-            yield from drift_samples(history)
+                yield MetricSample("quota_use_ratio", labels | {"limit": limit}, share)
+        for samples in list(self._published.values()):
+            yield from samples
 
     def serve(self) -> None:
         """Where the environment asks for it."""
@@ -112,7 +100,7 @@ class Exporter:
         """Waits for a scrape of the last figures, κ and ρ among them, while one can be expected."""
         if server := self._server:
             ended = time.monotonic()
-            while (self._tallies or self._histories) and not is_interrupted():
+            while (self._tallies or self._published) and not is_interrupted():
                 if server.scraped > ended or time.monotonic() > server.scraped + _SCRAPE_SECONDS:
                     break
                 await asyncio.sleep(0.05)
@@ -120,17 +108,17 @@ class Exporter:
             server.server_close()
 
 
-def _tally_samples(tallies: list[Tally], labels: dict[str, str]) -> Iterator[Sample]:
+def _tally_samples(tallies: list[JudgeProgress], labels: dict[str, str]) -> Iterator[MetricSample]:
     def total(field: str) -> float:
         return float(sum(getattr(tally, field) for tally in tallies))
 
     for outcome in ("graded", "failed", "shared"):
-        yield Sample("pairs_total", labels | {"outcome": outcome}, total(outcome))
-    yield Sample("pairs_pending", labels, max(total("total") - total("done"), 0))
-    yield Sample("calls_total", labels, total("calls"))
-    yield Sample("spend_usd_total", labels, total("cost"))
-    yield Sample("throttled_total", labels, total("throttled"))
-    yield Sample("stopped", labels, total("ended_early") > 0)
+        yield MetricSample("pairs_total", labels | {"outcome": outcome}, total(outcome))
+    yield MetricSample("pairs_pending", labels, max(total("total") - total("done"), 0))
+    yield MetricSample("calls_total", labels, total("calls"))
+    yield MetricSample("spend_usd_total", labels, total("cost"))
+    yield MetricSample("throttled_total", labels, total("throttled"))
+    yield MetricSample("stopped", labels, total("ended_early") > 0)
     if tallies[-1].servers_up is not None:
-        yield Sample("servers_up", labels, tallies[-1].servers_up)
-        yield Sample("server_outages_total", labels, total("outages"))
+        yield MetricSample("servers_up", labels, tallies[-1].servers_up)
+        yield MetricSample("server_outages_total", labels, total("outages"))

@@ -25,7 +25,7 @@ class Recorder:
     """`seal` what was added, then `write` until that succeeds. Only `write` may use a thread."""
 
     def __init__(self, store: Store, job: str) -> None:
-        self._store, self._job, self.shelf = store, job, ""
+        self._store, self._job, self.prefix = store, job, ""
         self._ids = (
             f"{stem}{n:08x}" for stem in [uuid.uuid4().hex[:16]] for n in itertools.count()
         )
@@ -64,7 +64,7 @@ class Recorder:
     def seal(self) -> None:
         for (table, checkpoint), rows in self._rows.items():
             columns = pa.Table.from_pylist(rows, TABLES[table])
-            self._parts.append(encode(area(table, checkpoint, self.shelf), columns))
+            self._parts.append(encode(area(table, checkpoint, self.prefix), columns))
         self._rows.clear()
 
     def write(self) -> None:

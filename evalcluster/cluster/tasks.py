@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalcluster.cluster.exchange import Pair
-from evalcluster.cluster.pace import Demand
+from evalcluster.cluster.online.rate_limiter import Demand
 from evalcluster.judges import estimate, windows
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.prices import Usage
@@ -63,7 +63,7 @@ class Meter:
         judge, prompt = self._judge, user_prompt(task.query, task.title, task.texts[task.window])
         taken = task.tokens * self._input_ratio
         total = taken + self._output
-        if judge.settings.provider == "openai":
+        if judge.settings.provider_spec.quota_counts_max_tokens:
             # OpenAI counts a guess from the characters, or max_tokens if that is larger.
             total = max((self._system_characters + len(prompt)) / 4, judge.max_tokens)
         demand = {
@@ -87,5 +87,7 @@ class Meter:
         self._output += (usage.output - self._output) / 10
         more_in = usage.input - usage.cache_read - demand["input_tokens"]
         more_out = usage.output - demand["output_tokens"]
-        total = 0 if self._judge.settings.provider == "openai" else more_in + more_out
+        total = (
+            0 if self._judge.settings.provider_spec.quota_counts_max_tokens else more_in + more_out
+        )
         return {"tokens": total, "input_tokens": more_in, "output_tokens": more_out}

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from datetime import date
 
-from evalcluster.cluster.exchange import Call, Outcome, Report, Terms
+from evalcluster.cluster.exchange import Call, ExchangeOptions, Outcome, WorkerReport
 from evalcluster.cluster.recorder import Recorder
 from evalcluster.errors import SetupError, StoreError
 from evalcluster.judges.adapters import Adapter, connect
@@ -25,7 +25,7 @@ class Worker:
         self._recorders: dict[str, Recorder] = {}  # by store
         self._starting, self._hungry = asyncio.Lock(), asyncio.Event()
         self._adapter: Adapter | None = None
-        self._report = Report()
+        self._report = WorkerReport()
         self._calls: set[asyncio.Task[None]] = set()
         self._crash: BaseException | None = None
         self._unsaved: list[int] = []
@@ -34,13 +34,13 @@ class Worker:
         self._saving: asyncio.Task[None] | None = None
         self._store_error: str | None = None
 
-    async def start(self, judge: Judge, store: str, shelf: str) -> None:
+    async def start(self, judge: Judge, store: str, prefix: str) -> None:
         """Checks the key and the store and readies any model. Call it again before other work."""
         async with self._starting:  # a slow start may outlast the shift that asked for it
             if store not in self._recorders:
                 self._recorders[store] = await asyncio.to_thread(self._open, store)
             self._recorder = self._recorders[store]
-            self._recorder.shelf = shelf
+            self._recorder.prefix = prefix
             await (await self._connect(judge)).ready()
 
     def _open(self, location: str) -> Recorder:
@@ -58,7 +58,7 @@ class Worker:
     async def retires(self, judge: Judge) -> date | None:
         return await (await self._connect(judge)).retires()
 
-    async def exchange(self, chunk: list[Call], terms: Terms) -> Report:
+    async def exchange(self, chunk: list[Call], terms: ExchangeOptions) -> WorkerReport:
         """Starts the chunk, and reports what has ended by the time that `terms` allow."""
         assert self._adapter
         for call in chunk:
@@ -74,7 +74,7 @@ class Worker:
         with suppress(TimeoutError):
             async with asyncio.timeout(terms.wait):
                 await self._hungry.wait()
-        report, self._report = self._report, Report()
+        report, self._report = self._report, WorkerReport()
         report.limits, report.store_error = self._adapter.limits, self._store_error
         report.down = self._adapter.down
         return report
@@ -96,7 +96,7 @@ class Worker:
             outcome = outcome._replace(fault=answer)
             if call.judge_works and answer.may_be_the_pairs:
                 answer = failed("rejected", answer.message)
-            elif call.last_try and answer.passes and answer.kind != "down":
+            elif call.last_try and answer.is_transient and answer.kind != "down":
                 answer = failed("unanswered", answer.message)
             else:
                 return outcome
@@ -122,7 +122,7 @@ class Worker:
         if len(self._calls) <= self._hungry_at:
             self._hungry.set()
 
-    def _save_if_due(self, terms: Terms) -> None:
+    def _save_if_due(self, terms: ExchangeOptions) -> None:
         if self._saving and not self._saving.done():
             return
         if self._saving:

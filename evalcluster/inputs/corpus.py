@@ -7,10 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 import polars as pl
 
 from evalcluster.errors import SetupError, examples
-from evalcluster.inputs import beir
 from evalcluster.inputs.cells import filled
 from evalcluster.inputs.columns import DOCUMENTS
 from evalcluster.inputs.files import inside, whole
+from evalcluster.inputs.formats import beir
 from evalcluster.inputs.hashes import TEXT_COLUMNS, hashed, normalised, one_text_each
 from evalcluster.inputs.sources import PACKINGS, TABLE_ENDINGS, ending, shown
 from evalcluster.inputs.tables import read_table

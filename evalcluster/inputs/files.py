@@ -21,9 +21,7 @@ import numpy as np
 
 from evalcluster.errors import SetupError
 from evalcluster.folders import Folder, is_s3, open_folder
-from evalcluster.inputs.sources import at as at
-from evalcluster.inputs.sources import frame_of, hints, setting
-from evalcluster.inputs.sources import shown as shown
+from evalcluster.inputs.sources import at, frame_of, hints, setting, shown
 
 MAX_LINE_BYTES = 32 << 20
 _MAX_WHOLE_BYTES = 1 << 30

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from evalcluster.inputs import beir
 from evalcluster.inputs.cells import filled
 from evalcluster.inputs.columns import LABELS
+from evalcluster.inputs.formats import beir
+from evalcluster.inputs.formats.sheet import is_sheet, read_sheet
 from evalcluster.inputs.hashes import is_ascii
 from evalcluster.inputs.queries import identified
-from evalcluster.inputs.sheet import is_sheet, read_sheet
 from evalcluster.inputs.sources import ending, refuse
 from evalcluster.inputs.tables import read_whole
 from evalcluster.matching import Keys, Lookup, are_distinct, gathered, keys_of

@@ -8,9 +8,10 @@ from typing import Any
 import polars as pl
 
 from evalcluster.errors import SetupError, examples
-from evalcluster.inputs import columns, json_files
+from evalcluster.inputs import columns
 from evalcluster.inputs.cells import typed
 from evalcluster.inputs.columns import RESULT, RUNS
+from evalcluster.inputs.formats import json_files
 from evalcluster.inputs.records import RESULTS, results
 from evalcluster.inputs.sources import at, hints, shown
 

@@ -5,9 +5,9 @@ import unicodedata
 
 import polars as pl
 
-from evalcluster.inputs import beir
 from evalcluster.inputs.cells import filled
 from evalcluster.inputs.columns import LABELS, QUERIES, TAG
+from evalcluster.inputs.formats import beir
 from evalcluster.inputs.hashes import TEXT_COLUMNS, hashed, one_text_each
 from evalcluster.inputs.records import tags
 from evalcluster.inputs.sources import refuse

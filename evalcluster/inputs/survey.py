@@ -10,9 +10,10 @@ from pathlib import Path
 import polars as pl
 
 from evalcluster.errors import SetupError
-from evalcluster.inputs import beir, columns
+from evalcluster.inputs import columns
 from evalcluster.inputs.columns import Shape
 from evalcluster.inputs.corpus import TEXT_ENDINGS
+from evalcluster.inputs.formats import beir
 from evalcluster.inputs.lists import one_row_each
 from evalcluster.inputs.sources import TABLE_ENDINGS, ending
 from evalcluster.inputs.tables import read_table

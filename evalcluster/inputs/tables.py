@@ -10,9 +10,10 @@ from typing import Any
 import polars as pl
 
 from evalcluster.errors import SetupError
-from evalcluster.inputs import columns, delimited, files, json_files, topics, trec
+from evalcluster.inputs import columns, files
 from evalcluster.inputs.cells import named, typed
 from evalcluster.inputs.columns import Shape
+from evalcluster.inputs.formats import delimited, json_files, topics, trec
 from evalcluster.inputs.lists import one_row_each
 from evalcluster.inputs.records import from_records, from_value
 from evalcluster.inputs.sources import ending, frame_of, hints, shown

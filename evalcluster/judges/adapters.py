@@ -25,9 +25,9 @@ class Adapter(Protocol):
 def connect(judge: Judge, server: str | None = None) -> Adapter:
     """`server` is one of the judge's `listed_servers`."""
     if server or judge.is_managed:
-        from evalcluster.judges.servers import ListedServer, ManagedServer
+        from evalcluster.judges.providers.vllm_servers import ListedServer, ManagedServer
 
         return ListedServer(judge, server) if server else ManagedServer(judge)
-    module, name = judge.settings.offered.adapter.split(".")
-    adapter: Adapter = getattr(import_module(f"evalcluster.judges.{module}"), name)(judge)
+    module, name = judge.settings.provider_spec.adapter.split(".")
+    adapter: Adapter = getattr(import_module(f"evalcluster.judges.providers.{module}"), name)(judge)
     return adapter

@@ -44,7 +44,7 @@ def reply_tokens(judge: Judge) -> int:
 
 def estimates(sizes: pl.DataFrame, judge: Judge) -> pl.DataFrame:
     """Each pair's `calls` and `input_tokens`, from its `SIZES` and `query_tokens`."""
-    if not judge.is_served:
+    if not judge.is_llm:
         return sizes.with_columns(calls=pl.lit(1, pl.Int64), input_tokens=0.0)[
             "calls", "input_tokens"
         ]
@@ -59,7 +59,7 @@ def estimates(sizes: pl.DataFrame, judge: Judge) -> pl.DataFrame:
 
 
 def expected_usage(pairs: pl.DataFrame, judge: Judge) -> Usage:
-    output = int(pairs["calls"].sum()) * reply_tokens(judge) * judge.is_served
+    output = int(pairs["calls"].sum()) * reply_tokens(judge) * judge.is_llm
     return Usage(round(pairs["input_tokens"].sum()), output)
 
 

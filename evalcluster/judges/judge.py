@@ -12,8 +12,9 @@ from evalcluster.judges.checkpoint import Checkpoint
 from evalcluster.judges.models import Decoding
 from evalcluster.judges.prices import FREE, Price, Usage, listed_price, stated_price
 from evalcluster.judges.rubrics import USER_TEMPLATE, Rubric, load_rubric
-from evalcluster.study import JudgeSettings
-from evalcluster.study.server_args import affecting_grades
+from evalcluster.settings import JudgeSettings
+from evalcluster.settings.providers import JudgeKind
+from evalcluster.settings.server_args import affecting_grades
 
 
 class SnapshotChanged(SetupError):
@@ -46,16 +47,20 @@ class Judge:
     pinned: bool = False
 
     @property
+    def kind(self) -> JudgeKind:
+        return self.settings.kind
+
+    @property
     def is_hosted(self) -> bool:
-        return self.settings.offered.is_hosted
+        return self.kind is JudgeKind.HOSTED
 
     @property
     def is_on_azure(self) -> bool:
         return bool(self.settings.api_version) or ".azure." in (self.settings.base_url or "")
 
     @property
-    def is_served(self) -> bool:
-        return self.is_hosted or self.settings.provider == "vllm"
+    def is_llm(self) -> bool:
+        return self.kind in (JudgeKind.HOSTED, JudgeKind.SELF_HOSTED)
 
     @property
     def is_managed(self) -> bool:
@@ -103,7 +108,7 @@ class Judge:
 
     @property
     def window(self) -> int:
-        default = windows.DEFAULT_CHARACTERS if self.is_served else windows.DEFAULT_TOKENS
+        default = windows.DEFAULT_CHARACTERS if self.is_llm else windows.DEFAULT_TOKENS
         return self.settings.window or default
 
     @property
@@ -116,7 +121,7 @@ class Judge:
     @cached_property
     def checkpoint(self) -> Checkpoint:
         how: dict[str, Any] = {"cuts": self.cuts}
-        if self.is_served:
+        if self.is_llm:
             how = {
                 "prompt": {"system": self.system_prompt, "user": USER_TEMPLATE},
                 "schema": self.reply_schema,

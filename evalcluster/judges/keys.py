@@ -10,7 +10,9 @@ from evalcluster.judges.judge import Judge
 def key_variable(judge: Judge) -> str | None:
     """A `base_url` gets no key but the one that `api_key_env` names."""
     settings = judge.settings
-    return settings.api_key_env or (None if settings.base_url else settings.offered.key_variable)
+    return settings.api_key_env or (
+        None if settings.base_url else settings.provider_spec.key_variable
+    )
 
 
 def read_key(judge: Judge) -> str | None:

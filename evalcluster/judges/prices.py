@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from evalcluster.study import PriceSettings
+from evalcluster.settings import PriceSettings
 
 BATCH_SHARE = 0.5
 

@@ -48,7 +48,7 @@ class Fault:
     is_unsent: bool = False  # no connection was made
 
     @property
-    def passes(self) -> bool:
+    def is_transient(self) -> bool:
         return self.kind in ("throttled", "busy", "lost", "down")
 
     @property

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from evalcluster.errors import SetupError, suggest
 from evalcluster.inputs.files import MissingFileError, locate
-from evalcluster.study import Count, Table, Text, read_toml
+from evalcluster.settings import Count, SettingsTable, Text, read_toml
 
 _SYSTEM = """\
 {instructions}
@@ -29,7 +29,7 @@ USER_TEMPLATE = "<query>\n{query}\n</query>\n<document>\n{title}{text}\n</docume
 _TAG = re.compile(r"<(?=\s*/?\s*(?:query|document)\b)", re.IGNORECASE)
 
 
-class Rubric(Table):
+class Rubric(SettingsTable):
     instructions: Text
     grades: Annotated[list[Text], Field(min_length=2, max_length=11)]  # what 0, 1, ... mean
     relevant_from: Count = 1

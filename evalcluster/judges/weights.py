@@ -38,7 +38,7 @@ def _commit(judge: Judge) -> str:
 
 
 def _hash(judge: Judge) -> str:
-    suffixes = _CHAT_SUFFIXES if judge.is_served else _SUFFIXES
+    suffixes = _CHAT_SUFFIXES if judge.is_llm else _SUFFIXES
     files = sorted(path for path in Path(judge.model).iterdir() if path.suffix in suffixes)
     return hashlib.sha256("".join(fingerprint(str(f)) for f in files).encode()).hexdigest()[:40]
 

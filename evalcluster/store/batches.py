@@ -26,8 +26,8 @@ class BatchRecord:
 
 
 class OpenBatches:
-    def __init__(self, store: Store, checkpoint: str, shelf: str = "") -> None:
-        self._store, self._area = store, area("batches", checkpoint, shelf)
+    def __init__(self, store: Store, checkpoint: str, prefix: str = "") -> None:
+        self._store, self._area = store, area("batches", checkpoint, prefix)
         self._tables: dict[str, pl.DataFrame] = {}
 
     def records(self) -> list[BatchRecord]:
@@ -43,7 +43,7 @@ class OpenBatches:
                 self._tables[record.pairs] = pl.DataFrame(table)
         return self._tables.get(record.pairs)
 
-    def keep_pairs(self, name: str, pairs: pl.DataFrame) -> str:
+    def save_pairs(self, name: str, pairs: pl.DataFrame) -> str:
         part = encode(self._area, pairs, name)
         self._store.folder.write(*part)
         return part.key

@@ -40,8 +40,8 @@ def _has_ended(claim: dict[str, Any]) -> bool:
 
 
 class Claims:
-    def __init__(self, store: Store, checkpoint: str, job: str, shelf: str = "") -> None:
-        self._store, self._area = store, area("claims", checkpoint, shelf)
+    def __init__(self, store: Store, checkpoint: str, job: str, prefix: str = "") -> None:
+        self._store, self._area = store, area("claims", checkpoint, prefix)
         self._key = (
             f"{self._area}/{job}-{uuid.uuid4().hex[:6]}.json"  # a job may have two judges here
         )

@@ -29,9 +29,9 @@ def unique_name() -> str:
     return f"{when}{nanoseconds // 1000:06}-{uuid.uuid4().hex[:8]}"
 
 
-def area(table: str, checkpoint: str | None = None, shelf: str = "") -> str:
+def area(table: str, checkpoint: str | None = None, prefix: str = "") -> str:
     """Re-scores lie apart, each pass on a shelf of its own."""
-    return "/".join(filter(None, [shelf, table, checkpoint and f"checkpoint={checkpoint}"]))
+    return "/".join(filter(None, [prefix, table, checkpoint and f"checkpoint={checkpoint}"]))
 
 
 def table_of(key: str) -> str:
@@ -97,9 +97,9 @@ class Store:
         return self.read_json(entries[-1].key) if entries else None
 
     def reader(
-        self, table: str, checkpoint: str | None, columns: Sequence[str], shelf: str = ""
+        self, table: str, checkpoint: str | None, columns: Sequence[str], prefix: str = ""
     ) -> PartReader:
-        return PartReader(self.folder, area(table, checkpoint, shelf), TABLES[table], columns)
+        return PartReader(self.folder, area(table, checkpoint, prefix), TABLES[table], columns)
 
     def define(self, checkpoint: str, definition: dict[str, Any]) -> None:
         key = f"checkpoints/{checkpoint}.json"

@@ -26,13 +26,13 @@ class StudyRecords:
     def pin(self, key: Any) -> dict[str, Any] | None:
         return self._store.read_json(f"{self._area}/pins/{_digest(key)}.json")
 
-    def keep_pin(self, key: Any, pin: dict[str, Any]) -> None:
+    def save_pin(self, key: Any, pin: dict[str, Any]) -> None:
         self._store.write_json(f"{self._area}/pins/{_digest(key)}.json", {**pin, "asked": key})
 
     def snapshot(self) -> dict[str, Any] | None:
         return self._store.latest_json(f"{self._area}/snapshots")
 
-    def keep_snapshot(
+    def save_snapshot(
         self, pool: dict[str, Any], settings: dict[str, Any], tables: dict[str, pl.DataFrame]
     ) -> None:
         """`pool` describes the tables, which are written again only when it changes."""
@@ -60,7 +60,7 @@ class StudyRecords:
         saved = self._store.read_json(f"{self._area}/rounds/{_digest(decision)}.json")
         return (saved["rounds"], saved["pairs"]) if saved else (0, 0)
 
-    def keep_rounds(self, decision: Any, rounds: int, pairs: int) -> None:
+    def save_rounds(self, decision: Any, rounds: int, pairs: int) -> None:
         self._store.prepare()
         record = {"rounds": rounds, "pairs": pairs}
         self._store.write_json(f"{self._area}/rounds/{_digest(decision)}.json", record)
@@ -78,7 +78,7 @@ class StudyRecords:
         with ThreadPoolExecutor(16) as threads:
             return list(filter(None, threads.map(self._store.read_json, keys)))
 
-    def keep_check(self, record: dict[str, Any]) -> None:
+    def save_check(self, record: dict[str, Any]) -> None:
         self._store.write_json(f"{self._area}/drift/{unique_name()}.json", record)
 
     def saved_run(self, key: Any) -> list[pl.DataFrame]:
@@ -87,7 +87,7 @@ class StudyRecords:
         entries = folder.list(f"{self._area}/runs/{_digest(key)}")
         return [pl.DataFrame(read_part(folder, entry.key)) for entry in entries]
 
-    def keep_run(self, key: Any, rows: pl.DataFrame) -> None:
+    def save_run(self, key: Any, rows: pl.DataFrame) -> None:
         area = f"{self._area}/runs/{_digest(key)}"
         self._store.folder.write(*encode(area, rows, unique_name()))
 

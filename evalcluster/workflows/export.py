@@ -3,42 +3,58 @@
 import gzip
 import io
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from evalcluster.errors import SetupError, examples
-from evalcluster.inputs.files import MissingFileError, locate, shown
-from evalcluster.inputs.sheet import inert_cell
-from evalcluster.inputs.sources import PACKINGS, ending
+from evalcluster.display.terminal import Terminal
+from evalcluster.errors import SetupError, counted, examples
+from evalcluster.grading.judge_grades import JudgeGrades
+from evalcluster.grading.results import Coverage
+from evalcluster.inputs.files import MissingFileError, locate
+from evalcluster.inputs.formats.sheet import escape_formula
+from evalcluster.inputs.sources import PACKINGS, ending, shown
 from evalcluster.pool import IDS
-from evalcluster.results import Export
 from evalcluster.store.schema import HASHES, JUDGMENTS
-from evalcluster.workflows.grades.gradebook import Gradebook
 
 _BY_ENDING = {"parquet": "parquet", "pq": "parquet", "json": "ranx", "csv": "quepid"}
 _GRADE = pl.col("grade").cast(pl.String).str.strip_suffix(".0")
 
 
-def export(book: Gradebook, output: str, format: str | None) -> Export:
+@dataclass(frozen=True, kw_only=True)
+class Export(Coverage):
+    main_tables = ("summary",)
+
+    output: str
+    format: str
+    rows: int
+
+    def show_body(self, out: Terminal) -> None:
+        out.say(f"Wrote {counted(self.rows, 'judgment')} to {self.output}.")
+
+
+def export(judge_grades: JudgeGrades, output: str, format: str | None) -> Export:
     target = locate(Path.cwd(), output)
     format = format or _format_of(target)
     if format not in _WRITERS:
         raise SetupError(f"Cannot export as {format}. Choose from {', '.join(_WRITERS)}.")
     if target.lower().endswith(tuple(f".{packing}" for packing in PACKINGS[1:])):
         raise SetupError(f"{shown(target)}: an export is plain or gzipped. End its name in .gz.")
-    pool = book.pool()
-    standing = book.standing(pool.pairs)
-    book.require_grades(standing)
-    graded = standing.filter(pl.col("grade").is_not_null())
-    data = _WRITERS[format](book, graded)
-    book.study.write_output(output, gzip.compress(data) if output.lower().endswith(".gz") else data)
+    pool = judge_grades.pool()
+    pair_status = judge_grades.pair_status(pool.pairs)
+    judge_grades.require_grades(pair_status)
+    graded = pair_status.filter(pl.col("grade").is_not_null())
+    data = _WRITERS[format](judge_grades, graded)
+    judge_grades.workspace.write_output(
+        output, gzip.compress(data) if output.lower().endswith(".gz") else data
+    )
     return Export(
-        **book.coverage(standing, pl.col("runs") > 0, None),
+        **judge_grades.coverage(pair_status, pl.col("runs") > 0, None),
         output=shown(target),
         format=format,
         rows=graded.height,
-        incomplete=book.unfinished(standing),
+        incomplete=judge_grades.unfinished(pair_status),
     )
 
 
@@ -50,7 +66,7 @@ def _format_of(target: str) -> str:
     return _BY_ENDING.get(ending(target), "trec")
 
 
-def _trec(book: Gradebook, graded: pl.DataFrame) -> bytes:
+def _trec(judge_grades: JudgeGrades, graded: pl.DataFrame) -> bytes:
     for side, unfit in zip(IDS, (r"\s|^#", r"\s"), strict=True):
         if len(ids := graded.filter(pl.col(side).str.contains(unfit))[side].unique().sort()):
             raise SetupError(
@@ -61,7 +77,7 @@ def _trec(book: Gradebook, graded: pl.DataFrame) -> bytes:
     return str(lines.item()).encode()
 
 
-def _beir(book: Gradebook, graded: pl.DataFrame) -> bytes:
+def _beir(judge_grades: JudgeGrades, graded: pl.DataFrame) -> bytes:
     # A mark before such an id would make it another id to BEIR.
     ids = pl.concat([graded[side] for side in IDS]).unique().sort()
     if len(ids := ids.filter(ids.str.contains(r"^\s*(?:[=@]|[-+].*[(|!])"))):
@@ -74,7 +90,7 @@ def _beir(book: Gradebook, graded: pl.DataFrame) -> bytes:
     return rows.write_csv(separator="\t").encode()
 
 
-def _ranx(book: Gradebook, graded: pl.DataFrame) -> bytes:
+def _ranx(judge_grades: JudgeGrades, graded: pl.DataFrame) -> bytes:
     is_whole = (graded["grade"] % 1 == 0).all()
     grades = pl.col("grade").cast(pl.Int64 if is_whole else pl.Float64)
     rows = graded.group_by("query_id", maintain_order=True).agg("doc_id", grades)
@@ -82,15 +98,17 @@ def _ranx(book: Gradebook, graded: pl.DataFrame) -> bytes:
     return json.dumps(labels, ensure_ascii=False, indent=1).encode()
 
 
-def _quepid(book: Gradebook, graded: pl.DataFrame) -> bytes:
+def _quepid(judge_grades: JudgeGrades, graded: pl.DataFrame) -> bytes:
     """Quepid and OpenSearch know a query by its text. People open this in spreadsheets."""
     try:
-        queries = book.study.queries
+        queries = judge_grades.workspace.queries
     except MissingFileError:
-        if book.is_labels:
+        if judge_grades.is_labels:
             raise
         queries = graded.select(id="query_id", hash="query_hash").unique()
-        queries = queries.join(book.study.stored_texts(set(queries["hash"])), "hash", "left")
+        queries = queries.join(
+            judge_grades.workspace.stored_texts(set(queries["hash"])), "hash", "left"
+        )
         if queries["text"].has_nulls():
             raise
     if queries is None:
@@ -99,17 +117,17 @@ def _quepid(book: Gradebook, graded: pl.DataFrame) -> bytes:
     rows = rows.select(query="text", docid="doc_id", rating=_GRADE).unique(maintain_order=True)
     for name in ("query", "docid"):
         texts = rows[name].unique()
-        rows = rows.with_columns(pl.col(name).replace(texts, list(map(inert_cell, texts))))
+        rows = rows.with_columns(pl.col(name).replace(texts, list(map(escape_formula, texts))))
     return rows.write_csv().encode()
 
 
-def _parquet(book: Gradebook, graded: pl.DataFrame) -> bytes:
+def _parquet(judge_grades: JudgeGrades, graded: pl.DataFrame) -> bytes:
     rows = graded.select(*IDS, "grade")
-    if not book.is_labels:
+    if not judge_grades.is_labels:
         stored = [name for name in JUDGMENTS.names if name not in IDS]
         rows = (
-            book.ledger.rows(stored, graded.select(*IDS, *HASHES))
-            .with_columns(checkpoint=pl.lit(book.ledger.checkpoint))
+            judge_grades.stored_judgments.rows(stored, graded.select(*IDS, *HASHES))
+            .with_columns(checkpoint=pl.lit(judge_grades.stored_judgments.checkpoint))
             .select(*IDS, "grade", pl.exclude(*IDS, "grade"))
         )
     file = io.BytesIO()

@@ -3,19 +3,21 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import tomli_w
 
+from evalcluster.display.terminal import Terminal
 from evalcluster.errors import SetupError, examples
 from evalcluster.folders import is_s3, open_folder
-from evalcluster.inputs.files import shown
 from evalcluster.inputs.labels import read_labels
+from evalcluster.inputs.sources import shown
 from evalcluster.inputs.survey import survey
 from evalcluster.judges.models import CURRENT
-from evalcluster.results import NewStudy
-from evalcluster.study import FILE_NAME, JudgeSettings
-from evalcluster.study.providers import PROVIDERS
+from evalcluster.results.base import Result
+from evalcluster.settings import FILE_NAME, JudgeSettings
+from evalcluster.settings.providers import PROVIDERS
 
 _USUAL = {"queries": "queries.tsv", "corpus": "corpus.jsonl"}
 _NAMES = {"openai": "gpt", "anthropic": "claude", "local": "local"}
@@ -29,6 +31,14 @@ _TEMPLATE = """\
 [judges.{judge}]
 {model}rubric = "three-level"
 """
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewStudy(Result):
+    study: str
+
+    def show_body(self, out: Terminal) -> None:
+        out.say(f"Wrote {self.study}. Next: `evalcluster plan`, which spends nothing.")
 
 
 def init(

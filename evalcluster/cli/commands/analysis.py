@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from evalcluster.cli.parser import AddArgument, Call, Commands
+from evalcluster.cli.parser import AddArgument, Commands, Invocation
 from evalcluster.errors import SetupError
-from evalcluster.results import Result
+from evalcluster.results.base import Result
 
 
 def declare(commands: Commands) -> None:
-    def question(name: str, summary: str, answer: Callable[[Call], Result]) -> AddArgument:
+    def question(name: str, summary: str, answer: Callable[[Invocation], Result]) -> AddArgument:
         add = commands.add(name, summary, answer)
         add("-m", "--metric", action="append", help="such as P@5 (default: the study's first)")
         return add
@@ -34,18 +34,18 @@ def declare(commands: Commands) -> None:
     add("--family", metavar="ATTRIBUTE", help="also leave out together systems that share it")
 
 
-def _common(call: Call) -> dict[str, Any]:
+def _common(call: Invocation) -> dict[str, Any]:
     metric, *more = call.args.metric or [None]
     if more:
         raise SetupError(f"{call.args.command} takes one --metric.")
     return {"metric": metric, "judge": call.judge, "seed": call.args.seed}
 
 
-def _by_tag(call: Call) -> Result:
+def _by_tag(call: Invocation) -> Result:
     return call.study.by_tag(call.args.tags, **_common(call))
 
 
-def _by_attribute(call: Call) -> Result:
+def _by_attribute(call: Invocation) -> Result:
     where = {}
     for condition in call.args.where:
         key, equals, value = (part.strip() for part in condition.partition("="))
@@ -55,12 +55,12 @@ def _by_attribute(call: Call) -> Result:
     return call.study.by_attribute(call.args.attributes, where=where, **_common(call))
 
 
-def _versus(call: Call) -> Result:
+def _versus(call: Invocation) -> Result:
     a = call.args
     return call.study.versus(
         a.first, a.second, queries=a.query or a.queries, documents=a.documents, **_common(call)
     )
 
 
-def _health(call: Call) -> Result:
+def _health(call: Invocation) -> Result:
     return call.study.health(family=call.args.family, **_common(call))

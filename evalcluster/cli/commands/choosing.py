@@ -3,9 +3,9 @@
 from typing import Any
 
 from evalcluster.api.choosing import CONFIDENCE, TOLERANCE
-from evalcluster.cli.parser import AddArgument, Call, Commands, pays
-from evalcluster.results import Result
-from evalcluster.results.choosing import GateResult
+from evalcluster.cli.parser import AddArgument, Commands, Invocation, pays
+from evalcluster.results.base import Result
+from evalcluster.workflows.gate.result import GateResult
 
 
 def declare(commands: Commands) -> None:
@@ -34,20 +34,20 @@ def _terms(add: AddArgument) -> None:
     pays(add)
 
 
-def _options(call: Call) -> dict[str, Any]:
+def _options(call: Invocation) -> dict[str, Any]:
     keys = ("tolerance", "confidence", "rounds", "guide", "seed")
     return {**{key: getattr(call.args, key) for key in keys}, "judge": call.judge, **call.paying}
 
 
 def _markdown(result: GateResult) -> str:
-    from evalcluster.report.choosing import gate_markdown
+    from evalcluster.workflows.gate.result import gate_markdown
 
     return gate_markdown(result)
 
 
-def _select(call: Call) -> Result:
+def _select(call: Invocation) -> Result:
     return call.study.select(finish=call.args.finish, **_options(call))
 
 
-def _gate(call: Call) -> Result:
+def _gate(call: Invocation) -> Result:
     return call.study.gate(call.args.new, call.args.against, **_options(call))

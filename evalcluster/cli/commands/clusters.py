@@ -4,9 +4,9 @@ import argparse
 from dataclasses import replace
 
 from evalcluster.api.clusters import Campaign, Cluster
-from evalcluster.cli.parser import AddArgument, Call, Commands, Parser, pays
+from evalcluster.cli.parser import AddArgument, Commands, Invocation, Parser, pays
 from evalcluster.errors import SetupError
-from evalcluster.results import Result
+from evalcluster.results.base import Result
 
 
 def declare(commands: Commands) -> None:
@@ -33,12 +33,12 @@ def _own_options(add: AddArgument) -> None:
     add("--python", metavar="PATH", default="python", help="the head's interpreter")
 
 
-def _campaign(call: Call) -> Result:
+def _campaign(call: Invocation) -> Result:
     campaign = call.open_campaign(call.args.study or call.args.file)
     return campaign.run(judge=call.args.judge, seed=call.args.seed, **call.paying)
 
 
-def _submit(call: Call) -> Result:
+def _submit(call: Invocation) -> Result:
     from evalcluster.cli.commands import build_parser
 
     # Submit's own options may also follow the command.
@@ -69,7 +69,7 @@ def _submit(call: Call) -> Result:
     return replace(ended, incomplete=None) if ended.printed else ended  # that form stands alone
 
 
-def _look_after(call: Call, cluster: Cluster, command: str, ids: list[str]) -> Result:
+def _look_after(call: Invocation, cluster: Cluster, command: str, ids: list[str]) -> Result:
     if command == "status" and not ids:
         return cluster.jobs()
     if len(ids) != 1:

@@ -1,8 +1,8 @@
 """Judging a pool, and reading the result."""
 
 from evalcluster.api import Study
-from evalcluster.cli.parser import Call, Commands, pays, retries
-from evalcluster.results import Result
+from evalcluster.cli.parser import Commands, Invocation, pays, retries
+from evalcluster.results.base import Result
 
 
 def declare(commands: Commands) -> None:
@@ -20,18 +20,18 @@ def declare(commands: Commands) -> None:
     add("-q", "--per-query", action="store_true", help="also give each query's scores")
 
 
-def _plan(call: Call) -> Result:
+def _plan(call: Invocation) -> Result:
     return call.study.plan(judge=call.judge, retry_failed=call.args.retry_failed)
 
 
-def _run(call: Call) -> Result:
+def _run(call: Invocation) -> Result:
     return call.study.run(judge=call.args.judge, seed=call.args.seed, **call.paying)
 
 
-def _compare(call: Call) -> Result:
+def _compare(call: Invocation) -> Result:
     return call.study.compare(metrics=call.args.metric, judge=call.judge, seed=call.args.seed)
 
 
-def _score(call: Call) -> Result:
+def _score(call: Invocation) -> Result:
     a = call.args
     return Study.score(a.qrels, a.runs, a.metric or "nDCG@10", seed=a.seed, per_query=a.per_query)

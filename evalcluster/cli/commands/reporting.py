@@ -1,8 +1,8 @@
 """Showing a study to others."""
 
 from evalcluster.api import Study
-from evalcluster.cli.parser import Call, Commands
-from evalcluster.results import Result
+from evalcluster.cli.parser import Commands, Invocation
+from evalcluster.results.base import Result
 
 
 def declare(commands: Commands) -> None:
@@ -28,16 +28,16 @@ def declare(commands: Commands) -> None:
     )
 
 
-def _demo(call: Call) -> Result:
+def _demo(call: Invocation) -> Result:
     a = call.args
     return Study.demo(a.folder, ray=a.ray, workers=a.workers, seed=a.seed, progress=call.terminal)
 
 
-def _report(call: Call) -> Result:
+def _report(call: Invocation) -> Result:
     a = call.args
     options = {"text": not a.no_text, "drift": a.drift}
     return call.study.report(a.output, judge=call.judge, seed=a.seed, **options)
 
 
-def _export(call: Call) -> Result:
+def _export(call: Invocation) -> Result:
     return call.study.export(call.args.output, judge=call.judge, format=call.args.format)

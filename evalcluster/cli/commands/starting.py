@@ -1,8 +1,8 @@
 """From users' files to a study."""
 
 from evalcluster.api import Study
-from evalcluster.cli.parser import Call, Commands
-from evalcluster.results import Result
+from evalcluster.cli.parser import Commands, Invocation
+from evalcluster.results.base import Result
 
 
 def declare(commands: Commands) -> None:
@@ -15,7 +15,7 @@ def declare(commands: Commands) -> None:
     add("--model", help="default: a current, cheap one")
 
 
-def _init(call: Call) -> Result:
+def _init(call: Invocation) -> Result:
     a = call.args
     options = {key: getattr(a, key) for key in ("queries", "corpus", "runs", "provider", "model")}
     return Study.init(a.study or a.folder, **options)

@@ -1,7 +1,7 @@
 """Looking after the store."""
 
-from evalcluster.cli.parser import Call, Commands
-from evalcluster.results import Result
+from evalcluster.cli.parser import Commands, Invocation
+from evalcluster.results.base import Result
 
 
 def declare(commands: Commands) -> None:
@@ -17,13 +17,13 @@ def declare(commands: Commands) -> None:
     add("--all-studies", action="store_true", help="also what other studies have under these ids")
 
 
-def _failures(call: Call) -> Result:
+def _failures(call: Invocation) -> Result:
     return call.study.store.failures(judge=call.judge)
 
 
-def _verify(call: Call) -> Result:
+def _verify(call: Invocation) -> Result:
     return call.study.store.verify(set_aside=call.args.set_aside)
 
 
-def _forget(call: Call) -> Result:
+def _forget(call: Invocation) -> Result:
     return call.study.store.forget(call.args.documents, all_studies=call.args.all_studies)

@@ -1,7 +1,7 @@
 """Watching judges, and moving between them."""
 
-from evalcluster.cli.parser import Call, Commands, pays
-from evalcluster.results import Result
+from evalcluster.cli.parser import Commands, Invocation, pays
+from evalcluster.results.base import Result
 
 
 def declare(commands: Commands) -> None:
@@ -28,7 +28,7 @@ def declare(commands: Commands) -> None:
     pays(add)
 
 
-def _drift(call: Call) -> Result:
+def _drift(call: Invocation) -> Result:
     a, study, judge = call.args, call.study, call.judge
     if a.history or a.prometheus:
         history = study.drift_history(prometheus=a.prometheus)  # a bad path shows unspent
@@ -42,13 +42,13 @@ def _drift(call: Call) -> Result:
             study.drift_history(prometheus=a.prometheus)
 
 
-def _migrate(call: Call) -> Result:
+def _migrate(call: Invocation) -> Result:
     a = call.args
     options = {"queries": a.queries, "keep": a.keep, "finish": a.finish}
     return call.study.migrate(a.to, judge=call.judge, seed=a.seed, **options, **call.paying)
 
 
-def _calibrate(call: Call) -> Result:
+def _calibrate(call: Invocation) -> Result:
     a = call.args
     options = {"queries": a.queries, "sheet": a.sheet}
     return call.study.calibrate(a.against, judge=call.judge, seed=a.seed, **options, **call.paying)

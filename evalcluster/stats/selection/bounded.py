@@ -7,7 +7,7 @@ import numpy as np
 
 from evalcluster.stats.metrics import Metric
 from evalcluster.stats.rankings import Floats, Ints, Rankings, places
-from evalcluster.stats.selection.outlook import Flags, Question, Round, Span
+from evalcluster.stats.selection.score_estimate import Flags, OpenQuestion, Round, ScoreRange
 
 _EXACT_WITHIN = 1e-12
 
@@ -26,8 +26,8 @@ class Bounded:
         floors, ceilings = (np.round(ends.mean(axis=1), 10) for ends in (self.low, self.high))
         return int(np.lexsort((-ceilings, -floors))[0])
 
-    def scores(self) -> Span:
-        return Span(self.low, self.high, np.zeros(len(self.low)))
+    def scores(self) -> ScoreRange:
+        return ScoreRange(self.low, self.high, np.zeros(len(self.low)))
 
     @cached_property
     def _top(self) -> Rankings:
@@ -40,12 +40,12 @@ class Bounded:
         by_pair, by_rank = random.random(len(top.pair_query)), random.random(top.rank.max() + 1)
         return top.total(by_pair[top.pair] * by_rank[top.rank])
 
-    def leads(self, leader: int) -> Span:
+    def leads(self, leader: int) -> ScoreRange:
         differs = self._signatures != self._signatures[leader]
         low, high = self.low[leader] - self.high, self.high[leader] - self.low
-        return Span(low * differs, high * differs, np.zeros(len(low)))
+        return ScoreRange(low * differs, high * differs, np.zeros(len(low)))
 
-    def pick(self, question: Question, round_: Round) -> Ints:
+    def pick(self, question: OpenQuestion, round_: Round) -> Ints:
         """Down the lists that are still in doubt; then what only their denominators need."""
         leads, top = self.leads(question.leader), self._top
         rivals = question.rivals[question.slack < 0]

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from evalcluster.stats.rankings import Ints, Rankings
-from evalcluster.stats.selection.outlook import Reals
+from evalcluster.stats.selection.score_estimate import Reals
 
 # Prior variances of a weight, in units of the noise's: shared by all queries, and one query's own.
 _LEVEL, _VOTES, _BEST_RANK, _GUIDE, _SYSTEM = (10, 2), (1, 0.03), (1, 0.001), (10, 1), (0.4, 0.75)

@@ -14,9 +14,9 @@ from evalcluster.stats.rankings import Ints, Rankings
 from evalcluster.stats.selection.features import by_system, features_of
 from evalcluster.stats.selection.grades import GradeModel, Prediction
 from evalcluster.stats.selection.ideal import IdealModel
-from evalcluster.stats.selection.outlook import Flags, Question, Reals, Round, Span
 from evalcluster.stats.selection.picking import Aim, pick
 from evalcluster.stats.selection.schedule import FIRST_PAIRS, size_of
+from evalcluster.stats.selection.score_estimate import Flags, OpenQuestion, Reals, Round, ScoreRange
 from evalcluster.stats.selection.sums import Sums
 
 LINEAR = ("nDCG", "DCG", "P")
@@ -83,7 +83,7 @@ class Forecast:
         scale = study.range * np.sqrt(_INFLATION) * self._factor / queries
         noise = prediction.noise * (failing < 1) * scale[study.rankings.pair_query]
         self._noise = noise[study.scoring, None].astype(np.float32)
-        self._leads: dict[int, Span] = {}
+        self._leads: dict[int, ScoreRange] = {}
 
     @property
     def leader(self) -> int:
@@ -93,7 +93,7 @@ class Forecast:
     def is_grounded(self) -> bool:
         return bool(self._prediction.known.sum() >= FIRST_PAIRS)
 
-    def scores(self) -> Span:
+    def scores(self) -> ScoreRange:
         span = self._span(None, self._scores)
         if not self._study.ideal:
             return span
@@ -102,23 +102,23 @@ class Forecast:
         alike = (self._scores * (1 / (lower * self._factor) - 1)).mean(axis=1)
         return replace(span, error=np.hypot(span.error, alike))
 
-    def leads(self, leader: int) -> Span:
+    def leads(self, leader: int) -> ScoreRange:
         if leader not in self._leads:
             self._leads[leader] = self._span(leader, self._scores[leader] - self._scores)
         return self._leads[leader]
 
-    def _span(self, leader: int | None, values: Reals) -> Span:
+    def _span(self, leader: int | None, values: Reals) -> ScoreRange:
         parts = min(len(values), 1 + len(self._noise) * len(values) // _AT_ONCE)
         chunks = np.array_split(np.arange(len(values)), parts)
         error = np.sqrt(np.concatenate([self._sums(leader, some).variance for some in chunks]))
         if not self._failing.any():
-            return Span(values, values, error)
+            return ScoreRange(values, values, error)
         study, pairs = self._study, self._study.scoring
         where = (study.features.query, np.arange(len(pairs)))
         halves = sparse.csr_array((self._failing[pairs] / 2, where), (values.shape[1], len(pairs)))
         reach = np.hstack([halves @ np.abs(self._weights(leader, some)) for some in chunks]).T
         reach *= study.range * self._factor
-        return Span(values - reach, values + reach, error)
+        return ScoreRange(values - reach, values + reach, error)
 
     def _weights(self, leader: int | None, systems: Ints) -> Reals:
         """Of each scoring pair in these systems' scores, less the leader's."""
@@ -135,7 +135,7 @@ class Forecast:
         regression = study.model.regression
         return Sums.of(regression, study.scoring, study.features, weights, of_ideal, self._doubt)
 
-    def pick(self, question: Question, round_: Round) -> Ints:
+    def pick(self, question: OpenQuestion, round_: Round) -> Ints:
         study, known = self._study, self._prediction.known
         round_ = replace(round_, open=round_.open[study.pair] & ~known)
         size = size_of(round_, int(known.sum()))

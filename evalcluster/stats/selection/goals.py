@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from evalcluster.stats import bootstrap
 from evalcluster.stats.rankings import Floats
-from evalcluster.stats.selection.outlook import Outlook, Question, Span
+from evalcluster.stats.selection.score_estimate import OpenQuestion, ScoreEstimate, ScoreRange
 
 Verdict = Literal["better", "no worse", "worse", "undecided"]
 _EQUAL = bootstrap.EQUAL_WITHIN
@@ -28,14 +28,14 @@ def risks(slack: Floats, error: Floats) -> Floats:
     return chances
 
 
-def is_answered(question: Question, outlook: Outlook) -> bool:
+def is_answered(question: OpenQuestion, outlook: ScoreEstimate) -> bool:
     error = outlook.leads(question.leader).error[question.rivals]
     is_sure = risks(question.slack, error).sum() <= question.risk
     return bool(is_sure and (outlook.is_grounded or not error.any()))
 
 
 class Goal(Protocol):
-    def question(self, outlook: Outlook, risk: float) -> Question: ...
+    def question(self, outlook: ScoreEstimate, risk: float) -> OpenQuestion: ...
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,12 @@ class Best:
 
     tolerance: float
 
-    def question(self, outlook: Outlook, risk: float) -> Question:
+    def question(self, outlook: ScoreEstimate, risk: float) -> OpenQuestion:
         leader = outlook.leader
         least = outlook.leads(leader).low.mean(axis=1)
         rivals = np.delete(np.arange(len(least)), leader)
         allowed = self.tolerance + _EQUAL
-        return Question(leader, rivals, least[rivals] + allowed, allowed, risk)
+        return OpenQuestion(leader, rivals, least[rivals] + allowed, allowed, risk)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Swaps:
     least: Floats  # if the unjudged pairs go the leader's way
 
     @classmethod
-    def of(cls, leads: Span, seed: int) -> "Swaps":
+    def of(cls, leads: ScoreRange, seed: int) -> "Swaps":
         low, high, noise = _draws(leads, seed)
         margin = 1.645 * leads.error[:, None]
 
@@ -71,7 +71,7 @@ class Swaps:
         return cls(share(low + np.sqrt(2) * noise), share(high + margin))
 
 
-def _draws(leads: Span, seed: int) -> tuple[Floats, Floats, Floats]:
+def _draws(leads: ScoreRange, seed: int) -> tuple[Floats, Floats, Floats]:
     """The bootstrap of both ends; and the spread that unjudged grades would add to it."""
     is_one = leads.low is leads.high
     means = bootstrap.resampled_means([leads.low] if is_one else [leads.low, leads.high], seed)
@@ -88,12 +88,14 @@ class Gate:
     tolerance: float
     seed: int
 
-    def lead(self, outlook: Outlook) -> Span:
+    def lead(self, outlook: ScoreEstimate) -> ScoreRange:
         leads, old = outlook.leads(self.new), slice(self.old, self.old + 1)
         low = leads.low[old]
-        return Span(low, low if leads.low is leads.high else leads.high[old], leads.error[old])
+        return ScoreRange(
+            low, low if leads.low is leads.high else leads.high[old], leads.error[old]
+        )
 
-    def ends(self, lead: Span) -> tuple[float, float, float, float]:
+    def ends(self, lead: ScoreRange) -> tuple[float, float, float, float]:
         """The bootstrap's 5% point at its lowest and highest, then its 95% point likewise."""
         low, high, noise = _draws(lead, self.seed)
 
@@ -116,16 +118,16 @@ class Gate:
             "undecided": min(may_be_worse, ceiling_at_least),
         }
 
-    def question(self, outlook: Outlook, risk: float) -> Question:
+    def question(self, outlook: ScoreEstimate, risk: float) -> OpenQuestion:
         ends = self.ends(self.lead(outlook))
         margins = self._margins(ends)
         # What looks better is not left at "no worse".
         return self._asking(margins["better"] if ends[1] > 0 else max(margins.values()), risk)
 
-    def _asking(self, margin: float, risk: float) -> Question:
-        return Question(self.new, np.array([self.old]), np.array([margin]), 0, risk)
+    def _asking(self, margin: float, risk: float) -> OpenQuestion:
+        return OpenQuestion(self.new, np.array([self.old]), np.array([margin]), 0, risk)
 
-    def verdict(self, outlook: Outlook, risk: float) -> Verdict | None:
+    def verdict(self, outlook: ScoreEstimate, risk: float) -> Verdict | None:
         """None while more judgments could tell."""
         for verdict, margin in self._margins(self.ends(self.lead(outlook))).items():
             if is_answered(self._asking(margin, risk), outlook):

@@ -7,8 +7,8 @@ from scipy.special import expit
 
 from evalcluster.stats.rankings import Ints
 from evalcluster.stats.selection.features import Features
-from evalcluster.stats.selection.outlook import Flags, Reals
 from evalcluster.stats.selection.regression import Regression
+from evalcluster.stats.selection.score_estimate import Flags, Reals
 
 # The noise is taken for large until the grades show otherwise.
 _PRIOR_NOISE, _PRIOR_PAIRS = 0.1, 10

@@ -6,7 +6,7 @@ import numpy as np
 
 from evalcluster.stats.rankings import Ints, Rankings
 from evalcluster.stats.selection.grades import Prediction
-from evalcluster.stats.selection.outlook import Reals
+from evalcluster.stats.selection.score_estimate import Reals
 
 # Three points that stand for a normal distribution.
 _POINTS, _SHARES = np.sqrt(3) * np.array([[-1], [0], [1]]), np.array([1, 4, 1]) / 6

@@ -11,9 +11,9 @@ from scipy.special import log_ndtr, ndtr
 
 from evalcluster.stats.rankings import Ints
 from evalcluster.stats.selection.grades import GradeModel
-from evalcluster.stats.selection.outlook import Reals, Round
 from evalcluster.stats.selection.regression import Regression
 from evalcluster.stats.selection.schedule import Size
+from evalcluster.stats.selection.score_estimate import Reals, Round
 from evalcluster.stats.selection.sums import Sums
 
 # Candidates are drawn by chance, in proportion to their use, so that no one kind of pair speaks

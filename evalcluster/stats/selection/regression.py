@@ -10,7 +10,7 @@ import numpy as np
 
 from evalcluster.stats.rankings import Ints, places
 from evalcluster.stats.selection.features import Features
-from evalcluster.stats.selection.outlook import Reals
+from evalcluster.stats.selection.score_estimate import Reals
 
 
 @dataclass

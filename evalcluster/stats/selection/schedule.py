@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from evalcluster.stats.selection.outlook import Round
+from evalcluster.stats.selection.score_estimate import Round
 
 FIRST_PAIRS = 100
 _FEWEST = 20

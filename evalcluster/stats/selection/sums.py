@@ -6,8 +6,8 @@ import numpy as np
 
 from evalcluster.stats.rankings import Ints
 from evalcluster.stats.selection.features import Features
-from evalcluster.stats.selection.outlook import Reals
 from evalcluster.stats.selection.regression import Regression
+from evalcluster.stats.selection.score_estimate import Reals
 
 
 @dataclass(frozen=True)

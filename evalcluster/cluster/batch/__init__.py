@@ -1,0 +1,1 @@
+"""Judging through a provider's batch service."""

@@ -1,0 +1,1 @@
+"""Judging by direct calls: workers, rate limits and retries."""

@@ -1,0 +1,1 @@
+"""Starting or joining Ray, placing workers on it, and submitting jobs."""

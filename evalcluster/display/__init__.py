@@ -1,0 +1,1 @@
+"""Writing to a terminal, a notebook or Markdown, with users' text escaped."""

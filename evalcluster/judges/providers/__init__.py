@@ -1,0 +1,1 @@
+"""The adapters, which build a provider's requests and read its replies."""

@@ -1,0 +1,87 @@
+"""Messages: Anthropic."""
+
+from typing import Any, ClassVar
+
+import anthropic
+
+from evalcluster.errors import SetupError
+from evalcluster.judges.judge import Judge
+from evalcluster.judges.keys import missing_key, read_key
+from evalcluster.judges.prices import Usage
+from evalcluster.judges.providers.http import ServedAdapter, client_options, without_ambient_headers
+from evalcluster.judges.replies import Reply, failed, read_grade
+
+
+class MessagesAdapter(ServedAdapter):
+    sdk = anthropic
+    path = "/v1/messages"
+    retirement_field = ("/v1/models", "retires_at")
+    limit_headers: ClassVar = {
+        "anthropic-ratelimit-requests-limit": "requests",
+        "anthropic-ratelimit-input-tokens-limit": "input_tokens",
+        "anthropic-ratelimit-output-tokens-limit": "output_tokens",
+    }
+
+    def __init__(self, judge: Judge) -> None:
+        base_url, key = judge.base_url, read_key(judge)
+        self._headers: dict[str, Any] = {}
+        if base_url:
+            base_url = base_url.rstrip("/").removesuffix("/v1")
+            self._headers = without_ambient_headers(anthropic, "ANTHROPIC_CUSTOM_HEADERS")
+            self._headers["Authorization"] = f"Bearer {key}" if key else anthropic.Omit()
+        try:
+            client = anthropic.AsyncAnthropic(
+                # Given any key, the SDK looks for no other credentials.
+                api_key=key or ("none" if base_url else None),
+                base_url=base_url,
+                open_telemetry=False,
+                **client_options(anthropic),
+            )
+        except anthropic.AnthropicError as error:
+            raise SetupError(f"The judge {judge.name} has no usable credentials: {error}") from None
+        if not (client.api_key or client.auth_token or client.credentials):
+            raise missing_key(judge)
+        super().__init__(judge, client, [key, client.auth_token])
+
+    def headers(self) -> dict[str, Any]:
+        if self.judge.decoding.temperature is None:
+            return self._headers
+        # Later versions of the API reject a temperature on every model.
+        return self._headers | {"anthropic-version": "2023-06-01"}
+
+    def request(self, prompt: str) -> dict[str, Any]:
+        judge, decoding = self.judge, self.judge.decoding
+        body: dict[str, Any] = {
+            "model": judge.model,
+            "system": judge.system_prompt,
+            "messages": [{"role": "user", "content": prompt}],
+            "output_config": {"format": {"type": "json_schema", "schema": judge.reply_schema}},
+            "max_tokens": judge.max_tokens,
+        }
+        if decoding.temperature is not None:
+            body["temperature"] = decoding.temperature
+        if decoding.effort == "none":
+            body["thinking"] = {"type": "disabled"}
+        elif decoding.effort:
+            body["output_config"]["effort"] = decoding.effort
+        return body
+
+    def read_content(self, body: Any) -> Reply:
+        match body.get("stop_reason"):
+            case "max_tokens":
+                return self.cut_off()
+            case "model_context_window_exceeded":
+                return self.too_long()
+            case "refusal":
+                return failed("refusal", "The model declined to grade this pair.")
+            case "schema_enforcement_failed":
+                return failed("malformed", "The provider could not hold the reply to the schema.")
+        # Thinking may come first.
+        text = "".join(block["text"] for block in body["content"] or [] if block["type"] == "text")
+        return read_grade(text, self.judge.rubric.top_grade)
+
+    def read_usage(self, usage: Any) -> Usage:
+        read = int(usage.get("cache_read_input_tokens") or 0)
+        written = int(usage.get("cache_creation_input_tokens") or 0)
+        total = int(usage["input_tokens"]) + read + written
+        return Usage(total, int(usage["output_tokens"]), read, written)

@@ -1,0 +1,18 @@
+"""The study file, as pydantic models."""
+
+from evalcluster.settings.judges import JudgeSettings, PriceSettings
+from evalcluster.settings.study import FILE_NAME, DriftSettings, StudySettings, study_path
+from evalcluster.settings.validation import Count, SettingsTable, Text, read_toml
+
+__all__ = [
+    "FILE_NAME",
+    "Count",
+    "DriftSettings",
+    "JudgeSettings",
+    "PriceSettings",
+    "SettingsTable",
+    "StudySettings",
+    "Text",
+    "read_toml",
+    "study_path",
+]

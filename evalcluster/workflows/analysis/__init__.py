@@ -1,1 +1,0 @@
-"""Follow-up questions, which cost nothing."""

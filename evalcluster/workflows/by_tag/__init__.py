@@ -1,0 +1,1 @@
+"""The `by-tag` command."""

@@ -1,1 +1,0 @@
-"""Deciding from a part of the pool: select and gate."""

@@ -1,0 +1,18 @@
+"""What `report` returns, and how it is shown in a terminal."""
+
+from dataclasses import dataclass
+
+from evalcluster.display.terminal import Terminal
+from evalcluster.results.base import Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(Result):
+    output: str
+    format: str  # "html", "markdown" or "csv"
+    bytes: int
+    concerns: list[str]  # what weakens the answer, as the page's first screen says it
+
+    def show_body(self, out: Terminal) -> None:
+        out.say(f"Wrote {self.output} ({self.bytes / 1000:,.0f} kB).")
+        out.notes([said for said in self.concerns if said != f"Incomplete: {self.incomplete}"])

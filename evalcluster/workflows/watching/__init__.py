@@ -1,1 +1,0 @@
-"""Checking judges, and moving between them."""

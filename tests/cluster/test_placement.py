@@ -1,0 +1,83 @@
+"""Where workers go, for how long they keep GPUs, and a job server that drops a connection."""
+
+import asyncio
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+
+from evalcluster import SetupError
+from evalcluster.cluster.online import worker_groups
+from evalcluster.cluster.ray.job_server import JobServer, Unreachable
+from evalcluster.cluster.ray.placement import GPU_NODES, most_gpus, place
+from evalcluster.workflows.submit.workflow import result_line
+from evalcluster.workspace.workspace import Workspace
+from tests.test_infra import ROOT, head_variables
+
+HEAD = {"head": {"CPU": 4, "node:__internal_head__": 1}}
+
+
+def judge(name):
+    study = Workspace(ROOT / "jobs/example/evalcluster.toml")
+    study.records = SimpleNamespace(pin=lambda key: None)
+    return study.judge(name)
+
+
+def test_the_shipped_cluster_takes_the_example_before_it_has_a_gpu(monkeypatch):
+    monkeypatch.delenv(GPU_NODES, raising=False)
+    with pytest.raises(SetupError, match=f"Ray finds none.*{GPU_NODES}"):
+        place(judge("open"), None, HEAD, 4)
+    monkeypatch.setenv(GPU_NODES, "eight")
+    with pytest.raises(SetupError, match="takes NODESxGPUS"):
+        place(judge("open"), None, HEAD, 4)
+
+    monkeypatch.setenv(GPU_NODES, head_variables()[GPU_NODES])
+    replicas = place(judge("open"), None, HEAD, 4)
+    assert (replicas.count, replicas.options["num_gpus"], most_gpus(HEAD)) == (2, 1, 8)
+    hosted = place(judge("gpt"), None, HEAD | {"pod": {"CPU": 4, "GPU": 1}}, free_cpus=5)
+    assert hosted.options["label_selector"] == {"ray.io/node-id": "in(head)"}
+    assert 0 < hosted.count * hosted.options["num_cpus"] <= 1  # all that the head surely has free
+
+
+def test_an_idle_crew_gives_up_its_gpus_and_a_busy_one_never(monkeypatch):
+    monkeypatch.setattr(worker_groups, "_IDLE_SECONDS", 0.01)
+    own, closed = judge("open"), asyncio.Event()
+
+    async def close():
+        closed.set()
+
+    crew = worker_groups.WorkerGroup([SimpleNamespace(close=close)], gpus=1)
+    monkeypatch.setattr(worker_groups.WorkerGroups, "_new_crew", lambda *_: crew)
+    monkeypatch.setattr(worker_groups, "require_shared", lambda _: None)
+    hired = worker_groups.WorkerGroups("job", None, None, ExitStack())
+    stored_judgments = SimpleNamespace(store=SimpleNamespace(location=""))
+    hired.hire(SimpleNamespace(judge=own, stored_judgments=stored_judgments))
+
+    async def work():
+        for seconds in (0, 0.05):
+            async with hired.turn(own):
+                await asyncio.sleep(seconds)
+                assert not closed.is_set()
+        await asyncio.wait_for(closed.wait(), 30)
+
+    asyncio.run(work())
+    assert not crew.is_up
+
+
+@pytest.mark.parametrize("detach", [False, True])
+def test_a_connection_dropped_after_submitting_loses_no_job(make, monkeypatch, detach):
+    drops = [Unreachable("Dropped.")]
+
+    def ask(server, method, path, job="", body=None):
+        if not job:
+            return {"data": {"result": {"result": ["head"]}}}
+        if drops:
+            raise drops.pop()
+        log = result_line(job, {"status": 0, "answer": {}}) + "\n"
+        return {"submission_id": job, "status": "SUCCEEDED", "start_time": 0, "logs": log}
+
+    monkeypatch.setattr(JobServer, "_ask", ask)
+    monkeypatch.setattr("evalcluster.workflows.submit.workflow._POLL_SECONDS", 0)
+    study = make(queries=1, systems=1).study
+    ended = study.submit("run", address="http://127.0.0.1:9", detach=detach, progress=False)
+    assert (ended.exit_status, ended.job.state) == (0, "pending" if detach else "succeeded")

@@ -1,0 +1,96 @@
+"""The `local` judge and the demo, with a real cross-encoder."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from evalcluster import SetupError, Study
+from tests.support.studies import cli, finish
+
+MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
+ANSWER = "Paris is the capital of France and its largest city."
+FILLER = "Knead the dough for ten minutes, and then let it rest in a warm place. "
+
+
+@pytest.fixture(scope="module")
+def weights():
+    hub = pytest.importorskip("huggingface_hub", reason="the `local` extra is not installed")
+    config = hub.try_to_load_from_cache(MODEL, "model.safetensors")
+    if not isinstance(config, str):
+        pytest.skip(f"{MODEL} is not downloaded; `make test` does that")
+    return Path(config).parent
+
+
+@pytest.fixture
+def folder(make, weights):
+    folder = make({"provider": "local"}, queries=1, systems=1, depth=4, documents=4)
+    folder.queries["q000"] = "what is the capital of France"
+    texts = [ANSWER, FILLER, FILLER * 100 + ANSWER, ""]
+    folder.documents = {f"d{n}": text for n, text in enumerate(texts)}
+    return folder.save()
+
+
+def test_it_grades_by_the_models_score_and_reads_a_long_text_to_its_end(folder, weights):
+    import transformers
+
+    result = folder.run()
+    rows = {row["doc_id"]: row for row in folder.rows()}
+    assert (rows["d0"]["grade"], rows["d1"]["grade"], rows["d3"]["grade"]) == (2, 0, 0)
+    assert rows["d2"]["windows"] > 3
+    assert rows["d2"]["score"] > rows["d1"]["score"] + 5
+    pair = transformers.AutoTokenizer.from_pretrained(MODEL)(
+        folder.queries["q000"], ANSWER, return_tensors="pt"
+    )
+    direct = transformers.AutoModelForSequenceClassification.from_pretrained(MODEL)(**pair)
+    assert rows["d0"]["score"] == pytest.approx(direct.logits.item(), abs=1e-3)
+    definition = (folder.path / f"store/checkpoints/{result.checkpoint}.json").read_text()
+    assert f'"revision": "{weights.name}"' in definition
+
+
+def test_its_checkpoint_never_changes(folder, weights):
+    folder.judge["revision"] = "233902d25c440f23af6f7d6e94d2946bac0bee0a"
+    if weights.name != folder.judge["revision"]:
+        pytest.skip("the model has a newer revision than the one pinned here")
+    assert folder.save().run().checkpoint == "ms-marco-minilm-l6-v2-19637bb4dd91"
+
+
+def test_ray_gives_the_same_grades(folder, cluster):
+    folder.run()
+    grades = folder.grades()
+    shutil.rmtree(folder.path / "store")
+    assert finish(folder.spawn("run", "--ray", cluster.address, "--workers", 1)).status == 0
+    assert folder.grades() == grades
+
+
+def test_a_folder_of_weights_is_pinned_by_its_content(folder, weights):
+    own = shutil.copytree(weights, folder.path / "tuned")
+    folder.judge["model"] = "tuned"
+    assert folder.save().run().checkpoint.startswith("tuned-")
+    (own / "config.json").write_text((own / "config.json").read_text() + "\n")
+    folder.documents["d1"] = "New text."
+    with pytest.raises(SetupError, match='set revision = "'):
+        folder.save().run()
+
+
+def test_a_query_that_fills_the_window_fails(folder):
+    folder.queries["q000"] *= 100
+    assert {failure.kind for failure in folder.save().run().failures} == {"context"}
+
+
+def test_an_unknown_model_is_set_up(folder):
+    folder.judge["model"] = "nobody/nothing"
+    assert "Cannot load nobody/nothing" in folder.save().cli("run").err
+
+
+def test_the_demo_judges_only_the_delta_and_leaves_a_study(tmp_path, weights):
+    output = cli("demo", tmp_path / "demo", "--json")
+    first, last = output.json["first"], output.json
+    assert (output.status, len(first["systems"]), len(last["systems"])) == (0, 5, 6)
+    assert 0 < last["calls"] == last["pool"]["pairs"] - first["pool"]["pairs"] < first["calls"] / 4
+    assert last["systems"][-1]["name"] == "names-only"
+    assert last["best"][0] in (tmp_path / "demo/report.html").read_text()
+    assert Study(tmp_path / "demo").compare().best == last["best"]
+    assert Study(tmp_path / "demo").plan(judge="gpt").estimate_usd > 0
+    assert Study.demo(tmp_path / "demo", progress=False).calls == 0
+    assert cli("demo", tmp_path).status == 2

@@ -1,0 +1,210 @@
+"""Real servers on loopback: S3, and a Ray cluster."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import boto3
+import psutil
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+# Keeps Ray, the AWS libraries and the rest from calling anywhere.
+QUIET = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_OFFLINE": "1",
+    "MINIO_UPDATE": "off",
+    "MINIO_BROWSER": "off",
+}
+_SEARCH = os.pathsep.join([os.environ["PATH"], str(Path(__file__).parents[2] / ".tools/bin")])
+_NODE = """
+import signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+size = {"num_cpus": 1, "object_store_memory": 10**8, "dashboard_agent_listen_port": 0}
+node = Node(RayParams(gcs_address=sys.argv[1], **size), head=False)
+print("will now block")
+signal.pause()
+"""
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        servers = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [server.getsockname()[1] for server in servers]
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return value
+
+
+def kill_tree(process):
+    with suppress(psutil.NoSuchProcess):
+        for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+    process.wait()
+
+
+def tool(name):
+    return shutil.which(name, path=_SEARCH)
+
+
+def hiding(folder):
+    """A prefix for a command that must find `folder` empty, where the system allows that."""
+    prefix = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', folder]
+    allowed = tool("unshare") and subprocess.run([*prefix, "true"], capture_output=True)
+    return prefix if allowed and allowed.returncode == 0 else []
+
+
+class S3Server:
+    """MinIO or SeaweedFS, whichever is installed. It can be killed and started again."""
+
+    @staticmethod
+    def program():
+        names = os.environ.get("EVALCLUSTER_TEST_S3", "minio weed").split()
+        return next(filter(None, map(tool, names)), None)
+
+    def __init__(self, folder):
+        self._folder, self._ports = folder, free_ports(8)
+        self.environment = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self._ports[0]}",
+            "AWS_ACCESS_KEY_ID": "tests",
+            "AWS_SECRET_ACCESS_KEY": secrets.token_hex(12),
+            "AWS_DEFAULT_REGION": "us-east-1",
+        }
+        self.client = boto3.client(
+            "s3",
+            endpoint_url=self.environment["AWS_ENDPOINT_URL"],
+            aws_access_key_id="tests",
+            aws_secret_access_key=self.environment["AWS_SECRET_ACCESS_KEY"],
+            region_name="us-east-1",
+            config=Config(retries={"total_max_attempts": 1}, read_timeout=5),
+        )
+
+    def start(self):
+        program, port = self.program(), self._ports
+        command = ["server", str(self._folder), "--address", f"127.0.0.1:{port[0]}"]
+        if program.endswith("weed"):
+            names = [
+                f"{n}.port{g}" for g in ("", ".grpc") for n in ("s3", "master", "volume", "filer")
+            ]
+            command = [
+                "server",
+                f"-dir={self._folder}",
+                "-ip=127.0.0.1",
+                "-ip.bind=127.0.0.1",
+                "-s3",
+            ]
+            command += [f"-{name}={number}" for name, number in zip(names, port, strict=True)]
+            command += ["-volume.max=400", "-master.volumeSizeLimitMB=64", "-s3.port.iceberg=0"]
+        keys = {
+            "MINIO_ROOT_USER": "tests",
+            "MINIO_ROOT_PASSWORD": self.environment["AWS_SECRET_ACCESS_KEY"],
+        }
+        self._process = subprocess.Popen(
+            [program, *command],
+            env=os.environ | QUIET | self.environment | keys,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        wait_until(self._is_up)
+
+    def _is_up(self):
+        with suppress(BotoCoreError, ClientError):
+            with suppress(self.client.exceptions.BucketAlreadyOwnedByYou):
+                self.client.create_bucket(Bucket="tests")
+            return self.client.put_object(Bucket="tests", Key="up", Body=b"1")
+
+    def kill(self):
+        kill_tree(self._process)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def new_store(self):
+        return f"s3://tests/{secrets.token_hex(6)}"
+
+
+class RayCluster:
+    def __init__(self, stack, folder, environment, prefix):
+        self._stack, self._folder, self._prefix = stack, folder, prefix
+        self.port, closed, self._dashboard_port = free_ports(3)
+        self.url = f"http://127.0.0.1:{self._dashboard_port}"
+        self.address = f"127.0.0.1:{self.port}"
+        # What a client needs as well.
+        self.environment = {
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        }
+        # A closed port as the proxy keeps Ray from asking cloud metadata servers.
+        walled = {"http_proxy": f"http://127.0.0.1:{closed}", "no_proxy": "127.0.0.1,localhost"}
+        path = {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+        inherited = os.environ | QUIET | walled | path
+        self._node_environment = inherited | environment | self.environment
+
+    def start_head(self, *options, takes_jobs=False):
+        command = ["-m", "ray.scripts.scripts", "start", "--head", "--block", *options]
+        command += [f"--port={self.port}", f"--temp-dir={self._folder}"]
+        command += [f"--include-dashboard={takes_jobs}", f"--dashboard-port={self._dashboard_port}"]
+        command += ["--object-store-memory=100000000", "--dashboard-agent-listen-port=0"]
+        self.head = self._start(*command, "--min-worker-port=0", "--max-worker-port=0")
+
+    def add_node(self, **environment):
+        # `ray start` refuses a second node while Ray is held to loopback.
+        return self._start("-c", _NODE, self.address, **environment)
+
+    def _start(self, *arguments, **environment):
+        home = Path(tempfile.mkdtemp(dir=self._folder))
+        log = home / "log"
+        with log.open("w") as output:
+            node = subprocess.Popen(
+                [*self._prefix, sys.executable, "-u", *arguments],
+                env=self._node_environment | environment,
+                cwd=home,
+                stdout=output,
+                stderr=output,
+            )
+        self._stack.callback(kill_tree, node)
+        wait_until(lambda: "will now block" in log.read_text() or node.poll() is not None)
+        assert node.poll() is None, log.read_text()
+        return node
+
+
+@contextmanager
+def ray_cluster(environment, *options, takes_jobs=False, prefix=()):
+    """A cluster of one node, whose workers have `environment`. `prefix` starts each node."""
+    # Not pytest's folder: Ray's socket paths must be short.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, ExitStack() as stack:
+        cluster = RayCluster(stack, folder, environment, prefix)
+        cluster.start_head(*options, takes_jobs=takes_jobs)
+        yield cluster
+
+
+def workers_under(process):
+    """The judging actors that descend from a process of ours."""
+    found = []
+    for child in psutil.Process(process.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if "ray::JudgeWorker" in " ".join(child.cmdline()):
+                found.append(child)
+    return found

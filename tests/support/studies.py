@@ -1,0 +1,177 @@
+"""Small generated studies, and the command line to run them with."""
+
+import io
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.dataset
+import pytest
+import tomli_w
+
+from evalcluster import Study
+from evalcluster.cli.main import main
+
+DATA = Path(
+    os.environ.get("EVALCLUSTER_DATA", Path(__file__).parents[3] / "shared/data")
+).absolute()
+needs_data = pytest.mark.skipif(
+    not DATA.is_dir(), reason="no public collections: see CONTRIBUTING.md"
+)
+
+MODELS = {"openai": "gpt-4.1-2025-04-14", "anthropic": "claude-sonnet-4-6", "vllm": "org/open-8b"}
+_WORDS = ["river", "stone", "market", "winter", "engine", "garden", "signal", "copper", "meadow"]
+
+
+def judge_on(simulator, provider="openai", **settings):
+    judge = {"provider": provider, "model": MODELS[provider], "base_url": simulator.url(provider)}
+    extra = {"revision": "abc123"} if provider == "vllm" else {"api_key_env": "JUDGE_KEY"}
+    return judge | extra | settings
+
+
+def write_run(path, run):
+    """`run` is {query: {document: score}}, or {query: [documents, best first]}."""
+    lines = [
+        f"{query} Q0 {document} 0 {score} tag\n"
+        for query, results in run.items()
+        for document, score in (
+            results.items()
+            if isinstance(results, dict)
+            else zip(results, range(0, -9999, -1), strict=False)
+        )
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(lines))
+    return path
+
+
+def write_labels(path, labels):
+    rows = [(q, d, grade) for q, grades in labels.items() for d, grade in grades.items()]
+    path.write_text("".join(f"{q} 0 {d} {grade}\n" for q, d, grade in rows))
+    return path
+
+
+@dataclass
+class Output:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def cli(*words):
+    """The command line, in this process."""
+    out, err, handler = io.StringIO(), io.StringIO(), signal.getsignal(signal.SIGTERM)
+    with redirect_stdout(out), redirect_stderr(err):
+        status = main([str(word) for word in words])
+    signal.signal(signal.SIGTERM, handler)
+    return Output(status, out.getvalue(), err.getvalue())
+
+
+def spawn(*words, **options):
+    """The command line, in a process of its own."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    command = [sys.executable, "-m", "evalcluster", *map(str, words)]
+    return subprocess.Popen(command, text=True, **pipes | options)
+
+
+def finish(process):
+    out, err = process.communicate()
+    return Output(process.returncode, out, err)
+
+
+class Folder:
+    """A study on disk. Change `queries`, `documents`, `runs` or `settings`, then `save`."""
+
+    def __init__(self, path, judge, queries=12, systems=3, depth=5, documents=None, **settings):
+        self.path, self.file = path, path / "evalcluster.toml"
+        self._random, self._depth = random.Random(0), depth
+        self.queries = {f"q{n:03}": f"question {n} on {self._words(3)}" for n in range(queries)}
+        count = documents or 3 * depth
+        self.documents = {f"d{n}": f"passage {n} on {self._words(40)}" for n in range(count)}
+        self.runs = {}
+        for number in range(systems):
+            self.add_system(f"s{number}")
+        self.judge = judge
+        self.settings = {
+            "name": "test",
+            "queries": "queries.tsv",
+            "corpus": "corpus.jsonl",
+            "runs": ["runs/*.run"],
+            "metrics": [f"nDCG@{depth}", f"P@{depth}"],
+            "judges": {"main": judge},
+        } | settings
+        self.save()
+
+    def _words(self, count):
+        return " ".join(self._random.choices(_WORDS, k=count))
+
+    def add_system(self, name):
+        ids = list(self.documents)
+        self.runs[name] = {query: self._random.sample(ids, self._depth) for query in self.queries}
+
+    @property
+    def pairs(self):
+        return {(q, d) for run in self.runs.values() for q, ranked in run.items() for d in ranked}
+
+    @property
+    def text_pairs(self):
+        return {(self.queries[q], self.documents[d]) for q, d in self.pairs}
+
+    def save(self):
+        self.path.mkdir(exist_ok=True)
+        for old in self.path.glob("runs/*"):
+            old.unlink()
+        for name, run in self.runs.items():
+            write_run(self.path / "runs" / f"{name}.run", run)
+        (self.path / "queries.tsv").write_text(
+            "".join(f"{k}\t{v}\n" for k, v in self.queries.items())
+        )
+        lines = (
+            json.dumps({"id": key, "text": text}) + "\n" for key, text in self.documents.items()
+        )
+        (self.path / "corpus.jsonl").write_text("".join(lines))
+        self.file.write_text(tomli_w.dumps(self.settings))
+        return self
+
+    @property
+    def study(self):
+        return Study(self.file)
+
+    def run(self, **options):
+        return self.study.run(progress=False, **options)
+
+    def cli(self, *words):
+        return cli(*words, "--study", self.file)
+
+    def spawn(self, *words, **options):
+        return spawn(*words, "--study", self.file, **options)
+
+    def rows(self, table="judgments"):
+        """Straight from the store, as any Parquet reader sees it."""
+        store = self.settings.get("store", "store")
+        source = f"{store}/{table}" if store.startswith("s3://") else str(self.path / store / table)
+        try:
+            return pa.dataset.dataset(source, partitioning="hive").to_table().to_pylist()
+        except FileNotFoundError:
+            return []
+
+    def grades(self):
+        """By ids, through `export`."""
+        self.study.export(self.path / "out.qrels")
+        rows = map(str.split, (self.path / "out.qrels").read_text().splitlines())
+        return {(query, document): int(grade) for query, _, document, grade in rows}
+
+    def expected_grades(self, simulator, top=2):
+        texts = {(q, d): (self.queries[q], self.documents[d]) for q, d in self.pairs}
+        return {pair: simulator.grade(*text, top) for pair, text in texts.items()}
