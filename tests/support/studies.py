@@ -22,8 +22,11 @@ from evalcluster.cli.main import main
 DATA = Path(
     os.environ.get("EVALCLUSTER_DATA", Path(__file__).parents[3] / "shared/data")
 ).absolute()
-needs_data = pytest.mark.skipif(
-    not DATA.is_dir(), reason="no public collections: see CONTRIBUTING.md"
+# One mark, so that it works as a decorator, in `pytestmark` and in `marks=`.
+needs_data = (
+    pytest.mark.slow
+    if DATA.is_dir()
+    else pytest.mark.skip(reason="no public collections: see CONTRIBUTING.md")
 )
 
 MODELS = {"openai": "gpt-4.1-2025-04-14", "anthropic": "claude-sonnet-4-6", "vllm": "org/open-8b"}
