@@ -1,14 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 MODEL := cross-encoder/ms-marco-MiniLM-L6-v2
+VLLM ?= vllm
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --durations 25
+TWO_PROCESSES := --numprocesses 2 --dist loadgroup
 
-.PHONY: demo test lint format install bench real-vllm clean
+.PHONY: demo test test-all test-real lint format install bench real-vllm clean
 
 demo: .venv/installed
 	$(BIN)/evalcluster demo
 
-test: install
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 25
+# The quick tests, which need only the Python packages.
+test: .venv/installed
+	$(PYTEST) $(TWO_PROCESSES) -m "not slow and not real"
+
+# The slow tests, which need public data, the local judge's model, S3 or another server.
+test-all: install
+	$(PYTEST) $(TWO_PROCESSES) -m "slow and not real"
+
+# The tests on a real vLLM, such as a CPU build in an environment of its own: make test-real VLLM=PATH
+test-real: .venv/installed
+	EVALCLUSTER_TEST_VLLM=$(VLLM) $(PYTEST) -m real
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -39,8 +51,7 @@ bench: .venv/installed .peers/installed
 	$(BIN)/python -m benchmarks.decision
 	$(BIN)/python -m benchmarks.scale
 
-# A real vLLM server, such as a CPU build in an environment of its own: make real-vllm VLLM=PATH
-VLLM ?= vllm
+# Measurements on a real vLLM: make real-vllm VLLM=PATH
 real-vllm: .venv/installed
 	$(BIN)/python -m benchmarks.real_vllm $(VLLM)
 

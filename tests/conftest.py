@@ -25,6 +25,19 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+CLUSTER_SIZE = ("--num-cpus=2", "--num-gpus=0")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` and xdist read the marks
+def pytest_collection_modifyitems(items):
+    """Marks tests that use S3 as slow, and sends those that share a cluster to one process."""
+    for item in items:
+        uses_s3 = "s3_server" in item.fixturenames
+        if uses_s3:
+            item.add_marker(pytest.mark.slow)
+        if "cluster" in item.fixturenames and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group("cluster_with_s3" if uses_s3 else "cluster"))
+
 
 @pytest.fixture
 def simulator():
@@ -58,15 +71,22 @@ def s3(s3_server, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def shared_cluster(request):
-    has_s3 = S3Server.program()
-    environment = request.getfixturevalue("s3_server").environment if has_s3 else {}
-    with ray_cluster(environment, "--num-cpus=2", "--num-gpus=0") as cluster:
+def shared_cluster():
+    with ray_cluster({}, *CLUSTER_SIZE) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def shared_cluster_with_s3(s3_server):
+    with ray_cluster(s3_server.environment, *CLUSTER_SIZE) as cluster:
         yield cluster
 
 
 @pytest.fixture
-def cluster(shared_cluster, monkeypatch):
-    for name, value in shared_cluster.environment.items():
+def cluster(request, monkeypatch):
+    """A Ray cluster that tests share. Its workers can reach S3 if the test uses `s3` too."""
+    uses_s3 = "s3_server" in request.fixturenames
+    shared = request.getfixturevalue("shared_cluster_with_s3" if uses_s3 else "shared_cluster")
+    for name, value in shared.environment.items():
         monkeypatch.setenv(name, value)
-    return shared_cluster
+    return shared

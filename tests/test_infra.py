@@ -21,24 +21,11 @@ from jsonschema import Draft4Validator
 from evalcluster import Study
 from evalcluster.cluster.metrics_server import _PORTS
 from evalcluster.folders import open_folder
+from tests.support.infra import INFRA, ROOT, head_container, head_variables, manifest
 from tests.support.servers import S3Server, tool
 from tests.support.studies import DATA, judge_on, needs_data, write_labels
 
-ROOT = Path(__file__).parents[1]
-INFRA = ROOT / "infra"
 SECRETS = {"RAY_AUTH_TOKEN": "t", "EVALCLUSTER_S3_KEY": "k", "EVALCLUSTER_S3_SECRET": "s"}
-
-
-def manifest(name):
-    return yaml.safe_load((INFRA / "kuberay" / name).read_text())
-
-
-def head_container():
-    return manifest("cluster.yaml")["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]
-
-
-def head_variables():
-    return {variable["name"]: variable["value"] for variable in head_container()["env"]}
 
 
 def closed(schema):
