@@ -19,6 +19,20 @@ TOO_FEW = f"With under {FEWEST_QUERIES} queries, no sole winner is named."
 _TAILS = (0.025, 0.975)
 
 
+def has_enough_queries(count: int) -> bool:
+    """Returns whether a bootstrap over `count` queries can be trusted to separate two systems."""
+    return count >= FEWEST_QUERIES
+
+
+def is_tied(swap_probability: Floats | float, queries: int) -> NDArray[np.bool]:
+    """Returns, for each swap probability, whether the two systems count as tied.
+
+    They are tied if the other system comes out on top in more than `TIED_ABOVE` of the resamples,
+    or if there are too few queries to tell. The result has the shape of `swap_probability`.
+    """
+    return np.asarray(np.greater(swap_probability, TIED_ABOVE) | (not has_enough_queries(queries)))
+
+
 def resampled_means(scores: Sequence[Floats], seed: int) -> list[Floats]:
     """For each systems × queries matrix, its means over the same draws: systems × draws."""
     stacked = np.concatenate(scores)
@@ -88,17 +102,21 @@ class Standings:
     ranks: Ints  # each system's 95% interval
     groups: list[list[int]]  # the best first; each is a leader and all that may be tied with it
     settled: bool  # no missing grade could change the first group
-    has_enough_queries: bool = True
+    queries: int
+
+    @property
+    def has_enough_queries(self) -> bool:
+        return has_enough_queries(self.queries)
 
     @property
     def beats(self) -> NDArray[np.bool]:
         """[a, b]: a is above b, beyond a tie."""
-        return (self.swaps <= TIED_ABOVE) & self.has_enough_queries
+        return ~is_tied(self.swaps, self.queries)
 
 
 def standings(low: Floats, high: Floats, drawn_low: Floats, drawn_high: Floats) -> Standings:
     """`low` and `high` are systems × queries; the others are their resampled means."""
-    count = len(low)
+    count, queries = low.shape
     most, ranks = np.empty((count, count)), np.empty((count, 2), np.int64)
     small = np.min_scalar_type(count + 1)
     surely_above = np.zeros((count, DRAWS), small)
@@ -108,8 +126,8 @@ def standings(low: Floats, high: Floats, drawn_low: Floats, drawn_high: Floats) 
         ranks[a, 1] = np.quantile(not_below.sum(axis=0, dtype=small), _TAILS[1], method="higher")
         surely_above += ~not_below
     ranks[:, 0] = 1 + np.quantile(surely_above, _TAILS[0], axis=1, method="lower")
-    if low.shape[1] < FEWEST_QUERIES:
-        return Standings(most, np.tile([1, count], (count, 1)), [list(range(count))], True, False)
+    if not has_enough_queries(queries):
+        return Standings(most, np.tile([1, count], (count, 1)), [list(range(count))], True, queries)
 
     floor, ceiling = low.mean(axis=1), high.mean(axis=1)
 
@@ -118,11 +136,11 @@ def standings(low: Floats, high: Floats, drawn_low: Floats, drawn_high: Floats) 
 
     groups, left = [], np.arange(count)
     while len(left):
-        tied = (most[np.ix_(leaders(left), left)] > TIED_ABOVE).any(axis=0)
+        tied = is_tied(most[np.ix_(leaders(left), left)], queries).any(axis=0)
         tied |= np.isin(left, leaders(left))
         groups.append(left[tied].tolist())
         left = left[~tied]
     least = 1 - most.T
-    surely_tied = least[np.ix_(leaders(np.arange(count)), groups[0])] > TIED_ABOVE
+    surely_tied = is_tied(least[np.ix_(leaders(np.arange(count)), groups[0])], queries)
     complete = (ceiling - floor)[groups[0]].max() <= EQUAL_WITHIN
-    return Standings(most, ranks, groups, bool(complete or surely_tied.all()))
+    return Standings(most, ranks, groups, bool(complete or surely_tied.all()), queries)
