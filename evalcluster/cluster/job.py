@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -18,7 +18,7 @@ from evalcluster.cluster.online.runner import OnlineRunner
 from evalcluster.cluster.online.worker_groups import WorkerGroups
 from evalcluster.cluster.pair_queue import PairQueue
 from evalcluster.cluster.prometheus import Exporter
-from evalcluster.cluster.request import JudgingRequest
+from evalcluster.cluster.request import JudgingRequest, TrialResult
 from evalcluster.errors import SetupError
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.keys import key_variable
@@ -75,6 +75,25 @@ class Job:
             self._crews.hire(order)
         self._wait(self._work(orders))
 
+    def run_trial(self, request: JudgingRequest) -> TrialResult:
+        """Makes one online call at a time until the judge is seen to work, and returns the result.
+
+        Calls and costs count in the request's progress. An error is returned and not recorded
+        there, because the caller may try again with other settings.
+        """
+        request = replace(request, is_trial=True)
+        self._crews.hire(request)
+        return self._wait(self._run_trial(request))
+
+    async def _run_trial(self, request: JudgingRequest) -> TrialResult:
+        self.exporter.follow(request, self._quota(request.judge).pace)
+        if request.progress.error:
+            return TrialResult()
+        async with self._crews.turn(request.judge) as workers:
+            runner = self._shift(request, workers)
+            await self._see_through(runner)
+        return TrialResult(runner.dispatcher.replied_pin, runner.dispatcher.error)
+
     def retirement(self, judge: Judge) -> date | None:
         """Asked by a worker, since that is where the key is."""
         with suppress(KeyError, WorkerLost, SetupError):
@@ -89,13 +108,11 @@ class Job:
     async def _fill(self, order: JudgingRequest) -> None:
         online = _is_online(order)
         self.exporter.follow(order, self._quota(order.judge).pace)
-        if not online or (
-            order.stored_judgments.has_batches and order.judge.is_hosted and not order.is_trial
-        ):
+        if not online or (order.stored_judgments.has_batches and order.judge.is_hosted):
             from evalcluster.cluster.batch.runner import BatchRunner
 
             await self._see_through(BatchRunner(order, self._budget, self.id, self.options.wait))
-        if online and not order.tally.error:
+        if online and not order.progress.error:
             async with self._crews.turn(order.judge) as workers:
                 await self._see_through(self._shift(order, workers))
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from evalcluster.errors import SetupError
-from evalcluster.judges.judge import Pin
 
 
 @dataclass
@@ -26,7 +25,6 @@ class JudgeProgress:
     outages: int = 0  # of one of them
     stopped: str | None = None  # why, if it ended early
     error: SetupError | None = None
-    replied: Pin | None = None  # what an unpinned model turned out to be
 
     @property
     def done(self) -> int:
@@ -39,6 +37,10 @@ class JudgeProgress:
     @property
     def ended_early(self) -> bool:
         return bool(self.stopped or self.error)
+
+    def record_error(self, error: SetupError | None) -> None:
+        """Keeps the first error, which is the cause of any that follow."""
+        self.error = self.error or error
 
     def explain(self, incomplete: str | None) -> str | None:
         """Puts why the judge stopped before what that left undone."""

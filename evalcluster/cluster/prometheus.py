@@ -72,7 +72,7 @@ class Exporter:
         self._published: dict[str, list[MetricSample]] = {}  # by study
 
     def follow(self, order: JudgingRequest, pace: RateLimiter) -> None:
-        self._tallies[id(order.tally)] = order.study, order.tally
+        self._tallies[id(order.progress)] = order.study, order.progress
         self._paces[order.study, order.judge.name] = order.judge.settings.mode, pace
 
     def publish(self, study: str, samples: Iterable[MetricSample]) -> None:

@@ -33,7 +33,7 @@ _ORPHANED_SECONDS = 30 * 86_400  # the providers keep results no longer
 class BatchRunner:
     def __init__(self, order: JudgingRequest, budget: Budget, job: str, wait: bool) -> None:
         """For a judge that is online, it only collects what has ended."""
-        self._order, self._budget, self._job, self._tally = order, budget, job, order.tally
+        self._order, self._budget, self._job, self._tally = order, budget, job, order.progress
         self._submits = order.judge.settings.mode == "batch"
         self._waits = wait and self._submits
         self._reserved: dict[str, float] = {}

@@ -53,7 +53,7 @@ class Dispatcher:
     def __init__(
         self, order: JudgingRequest, supply: PairQueue, quota: Quota, budget: Budget
     ) -> None:
-        self.judge, self.tally, self.is_trial = order.judge, order.tally, order.is_trial
+        self.judge, self.tally, self.is_trial = order.judge, order.progress, order.is_trial
         self.supply, self.quota = supply, quota
         self._budget, self._meter = budget, Meter(order.judge)
         self._retries, self._breaker = Retries(), Breaker()
@@ -66,6 +66,8 @@ class Dispatcher:
         self._in_flight = 0
         self._scouted = self._slowest = self._held = 0.0
         self._failing_since: float | None = None
+        self.error: SetupError | None = None
+        self.replied_pin: Pin | None = None
         self.stopping = False
         self._finish_windows = False
 
@@ -95,7 +97,9 @@ class Dispatcher:
     def stop(self, reason: str | SetupError | None, finish_windows: bool = False) -> None:
         """With `finish_windows`, pairs that are partly paid for are seen through."""
         if isinstance(reason, SetupError):
-            self.tally.error = self.tally.error or reason
+            self.error = self.error or reason
+            if not self.is_trial:
+                self.tally.record_error(reason)
         elif not self.stopping:
             self.tally.stopped = reason
         self._finish_windows = finish_windows and (self._finish_windows or not self.stopping)
@@ -280,7 +284,7 @@ class Dispatcher:
 
     def _check_pin(self, replied: Pin, graded: bool) -> None:
         if not self.judge.pinned:
-            self.tally.replied = replied
+            self.replied_pin = replied
             self.stop(None, finish_windows=True)
         elif replied != self.judge.pin:
             self.stop(self.judge.changed_to(replied))

@@ -24,7 +24,7 @@ _TIMED_ANSWERS = 32  # enough to tell a server's speed
 class OnlineRunner:
     def __init__(self, dispatcher: Dispatcher, workers: Sequence[WorkerLike], capacity: int):
         """`capacity` is how many calls one worker can have in flight."""
-        self._dispatcher, self._workers, self._capacity = dispatcher, workers, capacity
+        self.dispatcher, self._workers, self._capacity = dispatcher, workers, capacity
         self._hands: list[WorkerState] = []  # of the workers that are up
         self._out: set[WorkerLike] = set()  # those whose server is given up for now
         self._recovering = 0
@@ -34,7 +34,7 @@ class OnlineRunner:
         self._news = asyncio.Event()  # stock has come in, or the work is over
 
     def interrupt(self, abandon: bool) -> None:
-        self._dispatcher.stop("Interrupted.", finish_windows=not abandon)
+        self.dispatcher.stop("Interrupted.", finish_windows=not abandon)
         if abandon:
             self._abandoned_at = self._abandoned_at or time.monotonic()
 
@@ -47,7 +47,7 @@ class OnlineRunner:
         if self._abandoned_at and time.monotonic() - self._abandoned_at > 5:
             return True
         held = self._recovering or any(hand.in_flight or hand.unsaved for hand in self._hands)
-        return not held and self._dispatcher.exhausted
+        return not held and self.dispatcher.exhausted
 
     def _wake(self) -> None:
         self._news.set()
@@ -60,7 +60,7 @@ class OnlineRunner:
                 await self._news.wait()
 
     async def run(self) -> None:
-        dispatcher = self._dispatcher
+        dispatcher = self.dispatcher
         dispatcher.tally.serving_since, shared = 0.0, dispatcher.tally.shared
         tasks = [asyncio.create_task(self._run_worker(worker)) for worker in self._workers]
         stocking = asyncio.create_task(self._keep_stocked())
@@ -86,7 +86,7 @@ class OnlineRunner:
             await dispatcher.supply.release()
 
     def _waiting_for(self) -> str | None:
-        dispatcher = self._dispatcher
+        dispatcher = self.dispatcher
         if self._store_error:
             return f"the store; judgments in hand are held. {self._store_error}"
         if dispatcher.stopping and not dispatcher.is_trial:
@@ -100,7 +100,7 @@ class OnlineRunner:
         return None
 
     async def _keep_stocked(self) -> None:
-        dispatcher, tally = self._dispatcher, self._dispatcher.tally
+        dispatcher, tally = self.dispatcher, self.dispatcher.tally
         rate, before, then = 0.0, tally.calls, time.monotonic()
         while not self._ending:
             if (seconds := time.monotonic() - then) > 1:
@@ -121,7 +121,7 @@ class OnlineRunner:
                 await self._pause()
 
     async def _run_worker(self, worker: WorkerLike) -> None:
-        dispatcher, supply, deaths = self._dispatcher, self._dispatcher.supply, 0
+        dispatcher, supply, deaths = self.dispatcher, self.dispatcher.supply, 0
         while True:
             hand, cause = WorkerState(dispatcher.quota.rooms[worker.server]), None
             try:
@@ -151,19 +151,19 @@ class OnlineRunner:
 
     async def _do_without(self, worker: WorkerLike, problem: str) -> None:
         """For a while. The judge stops only when all of its servers are out."""
-        tally = self._dispatcher.tally
+        tally = self.dispatcher.tally
         is_news = worker not in self._out
         self._out.add(worker)
         if len(self._out) == len(self._workers):
             said = f"The judge {tally.judge} has no server that works. {problem}"
-            self._dispatcher.stop(said if tally.graded else SetupError(said))
+            self.dispatcher.stop(said if tally.graded else SetupError(said))
         elif is_news:
             tally.warnings.append(f"Going on without {worker.server}. {problem}")
         await asyncio.sleep(_REST_SECONDS)
 
     async def _work(self, worker: WorkerLike, hand: WorkerState) -> str:
         """Returns only if the worker's server goes down, once all that it held is accounted for."""
-        dispatcher, down = self._dispatcher, None
+        dispatcher, down = self.dispatcher, None
         wait = max(_TICK, len(self._workers) / _EXCHANGES_PER_SECOND)
         self._hands.append(hand)
         dispatcher.tally.serving_since = dispatcher.tally.serving_since or hand.since
@@ -207,12 +207,12 @@ class OnlineRunner:
             if all(other.answers >= _TIMED_ANSWERS for other in self._hands):
                 rates = {other: other.answers / (now - other.since) for other in self._hands}
                 part = rates[hand] / sum(rates.values())
-            share = min(share, self._dispatcher.calls_left * part)
+            share = min(share, self.dispatcher.calls_left * part)
         return math.ceil(share)
 
     async def _recover(self, hand: WorkerState) -> None:
         """A worker can die between saving and saying so, so the store has the last word."""
-        dispatcher = self._dispatcher
+        dispatcher = self.dispatcher
         self._recovering += 1
         tasks = dispatcher.release_lost(hand)
         while tasks:

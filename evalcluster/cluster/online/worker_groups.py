@@ -59,7 +59,7 @@ class WorkerGroups:
 
     def _new_crew(self, order: JudgingRequest) -> WorkerGroup:
         judge, count = order.judge, self._count
-        large = order.tally.total >= _RAY_FROM_CALLS and (os.cpu_count() or 1) >= _RAY_FROM_CORES
+        large = order.progress.total >= _RAY_FROM_CALLS and (os.cpu_count() or 1) >= _RAY_FROM_CORES
         needs_ray = self._ray or judge.is_managed or (count > 1 if count else large)
         if not needs_ray or judge.settings.mode == "batch":  # which makes one trial call at most
             listed = [Worker(self._job, server) for server in judge.listed_servers]
