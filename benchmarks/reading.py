@@ -13,11 +13,14 @@ import polars as pl
 from benchmarks.common import measured, scratch
 from evalcluster.inputs.corpus import read_documents
 from evalcluster.inputs.runs import read_systems
+from evalcluster.inputs.sources import Source
 
 STREAM = """
 import sys, time
 from evalcluster.inputs.corpus import read_documents
-kept = read_documents(sys.argv[1], {str(n) for n in range(0, int(sys.argv[2]), 30)}).height
+from evalcluster.inputs.sources import Source
+wanted = {str(n) for n in range(0, int(sys.argv[2]), 30)}
+kept = read_documents([Source(sys.argv[1])], wanted).height
 peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) // 1024
 print(f"kept {kept:,} in {time.process_time():.1f} s of CPU and {peak} MB")
 """
@@ -63,19 +66,20 @@ if __name__ == "__main__":
         (root / "s.json").write_text(json.dumps(nested))
         print(f"A run of {len(n):,} results")
         for path in (str(root / "s.run"), str(root / "s.json"), *tables(run, root / "s")):
-            print(f"  {path.split('.')[-1]:8}{cpu(read_systems, {'s': path}, lambda _: 100):.2f} s")
+            seconds = cpu(read_systems, {"s": Source(path)}, lambda _: 100)
+            print(f"  {path.split('.')[-1]:8}{seconds:.2f} s")
 
         corpus, wanted = passages(300_000), {str(n) for n in range(0, 300_000, 30)}
         print(f"A corpus of {corpus.height:,} passages, of which {len(wanted):,} are wanted")
         for path in tables(corpus, root / "c"):
-            print(f"  {path.split('.')[-1]:8}{cpu(read_documents, path, wanted):.2f} s")
+            print(f"  {path.split('.')[-1]:8}{cpu(read_documents, [Source(path)], wanted):.2f} s")
         print(f"  json.loads on each line {cpu(line_by_line, root / 'c.jsonl', wanted):.2f} s")
 
         log = corpus.head(60_000).group_by(query=pl.int_range(60_000) // 100).agg(contexts="text")
         log.with_columns(query="why " + pl.col("query").cast(pl.String)).write_ndjson(
             root / "l.jsonl"
         )
-        seconds = cpu(read_systems, {"s": str(root / "l.jsonl")}, lambda _: 100)
+        seconds = cpu(read_systems, {"s": Source(str(root / "l.jsonl"))}, lambda _: 100)
         print(f"A RAG log of 600 queries with 100 passages each: {seconds:.2f} s")
 
         count = int(sys.argv[1]) if sys.argv[1:] else 900_000

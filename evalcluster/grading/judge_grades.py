@@ -9,6 +9,7 @@ from evalcluster.errors import SetupError, counted
 from evalcluster.grading.label_lookup import look_up
 from evalcluster.grading.results import Failure, PoolCounts
 from evalcluster.inputs.formats.sheet import is_sheet
+from evalcluster.inputs.sources import Source
 from evalcluster.judges.judge import Judge
 from evalcluster.matching import Lookup, keys_of, repeats
 from evalcluster.pool import IDS, Pool
@@ -46,9 +47,9 @@ class JudgeGrades:
         return f"labels {self.judge.name}" if self.is_labels else self.judge.checkpoint.name
 
     @cached_property
-    def _labels(self) -> tuple[str, pl.DataFrame]:
-        location = self.workspace.locate(self.judge.settings.path or "")
-        return location, self.workspace.labels(location)
+    def _labels(self) -> tuple[Source, pl.DataFrame]:
+        source = self.workspace.locate(self.judge.settings.path or "")
+        return source, self.workspace.labels(source)
 
     @cached_property
     def labelled_queries(self) -> set[str]:

@@ -4,7 +4,7 @@ import polars as pl
 
 from evalcluster.errors import SetupError
 from evalcluster.inputs.columns import TAG, Places, Shape
-from evalcluster.inputs.sources import hints, refuse, setting, shown
+from evalcluster.inputs.sources import Source, refuse
 
 IDS = ("query_id", "doc_id", "system", "variant")
 NUMBERS = ("score", "distance", "rank", "grade", "number")
@@ -29,7 +29,7 @@ def named(table: pl.DataFrame, lines: pl.Series, places: Places, shape: Shape) -
     return pl.DataFrame(chosen)
 
 
-def typed(rows: pl.DataFrame, location: str, lists: tuple[str, ...] = ()) -> pl.DataFrame:
+def typed(rows: pl.DataFrame, source: Source, lists: tuple[str, ...] = ()) -> pl.DataFrame:
     """A blank id or number becomes null. Lists of results and tags stay as they are."""
     for role, kind in rows.schema.items():
         if role == "line" or role.startswith(TAG):
@@ -37,17 +37,17 @@ def typed(rows: pl.DataFrame, location: str, lists: tuple[str, ...] = ()) -> pl.
         if kind.is_nested() or kind == pl.Object:
             if role in lists and isinstance(kind, pl.List | pl.Array):
                 continue
-            raise SetupError(f"{shown(location)}: the {role} holds {kind}. Give single values.")
+            raise SetupError(f"{source.shown}: the {role} holds {kind}. Give single values.")
         if role in NUMBERS:
-            rows = _numbers(rows, role, location)
+            rows = _numbers(rows, role, source)
         elif role in IDS or (kind.is_float() and role in ("query", "results")):
-            rows = as_ids(rows, role, location)
+            rows = as_ids(rows, role, source)
         else:
             rows = rows.with_columns(pl.col(role).cast(pl.String))
     return rows
 
 
-def as_ids(rows: pl.DataFrame, role: str, location: str) -> pl.DataFrame:
+def as_ids(rows: pl.DataFrame, role: str, source: Source) -> pl.DataFrame:
     cell = pl.col(role)
     if rows.schema[role].is_float() and role not in ("system", "variant"):
         # pandas makes floats of whole numbers, and past these limits that loses digits.
@@ -55,7 +55,7 @@ def as_ids(rows: pl.DataFrame, role: str, location: str) -> pl.DataFrame:
         refuse(
             rows,
             (cell % 1 != 0) | (cell.abs() > exact),
-            location,
+            source,
             lambda row: f"the id is {row[role]}. Give a string or a whole number.",
         )
         cell = cell.cast(pl.Int64)
@@ -64,7 +64,7 @@ def as_ids(rows: pl.DataFrame, role: str, location: str) -> pl.DataFrame:
     refuse(
         rows,
         pl.col(role).str.contains(r"^\d[.,]\d+E\+\d\d$"),
-        location,
+        source,
         lambda row: (
             f"the id is {row[role]}, a long number that a spreadsheet has rounded. "
             "Export it again, with that column formatted as text."
@@ -73,22 +73,22 @@ def as_ids(rows: pl.DataFrame, role: str, location: str) -> pl.DataFrame:
     return rows
 
 
-def filled(rows: pl.DataFrame, role: str, location: str) -> None:
+def filled(rows: pl.DataFrame, role: str, source: Source) -> None:
     if rows[role].has_nulls():
         refuse(
             rows,
             pl.col(role).is_null(),
-            location,
+            source,
             lambda row: f"the {role}{_pair(row)} is blank. Fill it in, or drop the line.",
         )
 
 
-def _numbers(rows: pl.DataFrame, role: str, location: str) -> pl.DataFrame:
+def _numbers(rows: pl.DataFrame, role: str, source: Source) -> pl.DataFrame:
     cell = pl.col(role)
     if not rows.schema[role].is_numeric() and rows.schema[role] != pl.Boolean:
         cell = cell.cast(pl.String).str.strip_chars()
         cell = pl.when(cell != "").then(cell)
-        if mark := hints(location).get("decimal"):
+        if mark := source.settings.get("decimal"):
             cell = cell.str.replace_all(rf"[^\w{mark}+/#-]", "").str.replace(",", ".")
         elif _has_decimal_commas(rows.select(cell).to_series()):
             cell = cell.str.replace(",", ".")
@@ -96,14 +96,14 @@ def _numbers(rows: pl.DataFrame, role: str, location: str) -> pl.DataFrame:
 
     def say(row: dict[str, object]) -> str:
         value = str(row[role])
-        remedy = setting(location, 'decimal = "," or "."')
+        remedy = source.how_to_set('decimal = "," or "."')
         remedy = f" To say which mark is which, {remedy}." if "," in value else ""
         if value.startswith("["):
-            remedy = setting(location, f'{role} = ""')
+            remedy = source.how_to_set(f'{role} = ""')
             remedy = f" To take the results in their listed order, {remedy}."
         return f"the {role}{_pair(row)} is {value[:40]!r}, not a number such as 2 or 0.75.{remedy}"
 
-    refuse(rows, cell.is_not_null() & number.is_nan().fill_null(True), location, say)
+    refuse(rows, cell.is_not_null() & number.is_nan().fill_null(True), source, say)
     return rows.with_columns(number.alias(role))
 
 

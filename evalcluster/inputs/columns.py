@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from string import digits
+from typing import Any
 
 from evalcluster.errors import SetupError, examples
-from evalcluster.inputs.sources import hints, setting
+from evalcluster.inputs.sources import Source
 
 QUERY_ID = ("queryid", "qid", "topicid", "questionid", "topic")
 QUERY = ("query", "querytext", "question", "userinput", "userquery", "searchterm", "input")
@@ -136,9 +137,9 @@ def position(names: Iterable[str], known: Sequence[str]) -> int | None:
     return next((found.index(name) for name in known if name in found), None)
 
 
-def place(names: Sequence[str], shape: Shape, location: str) -> Places:
+def place(names: Sequence[str], shape: Shape, settings: Mapping[str, Any]) -> Places:
     """Finds each role's columns. One that the study names and the file lacks is left empty."""
-    told = {role: hints(location)[role] for role in shape.roles if role in hints(location)}
+    told = {role: settings[role] for role in shape.roles if role in settings}
     places: Places = {}
     for role, given in told.items():
         wanted = [plain(name) for name in ([given] if isinstance(given, str) else given) if name]
@@ -187,23 +188,23 @@ def lacking(places: Places, shape: Shape) -> str | None:
     return next(iter(unfound), None)
 
 
-def require(names: Sequence[str], shape: Shape, location: str, where: str) -> Places:
-    places = place(names, shape, location)
+def require(names: Sequence[str], shape: Shape, source: Source, where: str) -> Places:
+    places = place(names, shape, source.settings)
     if role := lacking(places, shape):
-        remedy = setting(location, f'{role} = "COLUMN"')
+        remedy = source.how_to_set(f'{role} = "COLUMN"')
         raise SetupError(
-            f"{where}: expected a column or key named {hints(location).get(role, role)}, found "
+            f"{where}: expected a column or key named {source.settings.get(role, role)}, found "
             f"{examples(filter(None, names), 8) or 'none'}. Rename one, or {remedy}."
         )
     for name in (name for found in places.values() for name in found if names.count(name) > 1):
         raise SetupError(f"{where}: two columns are named {name}. Rename one.")
     if shape.lists:
-        _require_one_ranking(names, places, location, where)
+        _require_one_ranking(names, places, source, where)
     return places
 
 
-def _require_one_ranking(names: Sequence[str], places: Places, location: str, where: str) -> None:
-    told = hints(location)
+def _require_one_ranking(names: Sequence[str], places: Places, source: Source, where: str) -> None:
+    told = source.settings
     if not (told.get("doc_id") or told.get("text")):
         unused = passed_over(names)
         used = [name for role in RUNS.lists for name in places.get(role, [])[:1]]
@@ -213,16 +214,16 @@ def _require_one_ranking(names: Sequence[str], places: Places, location: str, wh
         # Ids may stand beside their texts.
         is_apart = ids and any(plain(name) in ("results", "hits") for name in others)
         if len(others) > 1 or is_apart or not {*ids} <= {*used}:
-            raise two_lists(dict.fromkeys([*used, *lists]), location, where)
+            raise two_lists(dict.fromkeys([*used, *lists]), source, where)
     scores = [name for name in names if plain(name) in SCORE]
     is_open = "score" not in told and told.get("order") != "listed"
     if is_open and len(scores) > 1 and SCORE[0] in map(plain, scores):
-        remedy = setting(location, 'score = "COLUMN"')
+        remedy = source.how_to_set('score = "COLUMN"')
         raise SetupError(f"{where}: has {examples(scores)}. To say which orders it, {remedy}.")
 
 
-def two_lists(names: Iterable[str], location: str, where: str) -> SetupError:
-    remedy = setting(location, 'doc_id = "COLUMN" or text = "COLUMN"')
+def two_lists(names: Iterable[str], source: Source, where: str) -> SetupError:
+    remedy = source.how_to_set('doc_id = "COLUMN" or text = "COLUMN"')
     return SetupError(
         f"{where}: more than one column could be the results ({examples(names)}), and one may "
         f"be the right answers. To say which was retrieved, {remedy}."

@@ -21,7 +21,7 @@ import numpy as np
 
 from evalcluster.errors import SetupError
 from evalcluster.folders import Folder, is_s3, open_folder
-from evalcluster.inputs.sources import at, frame_of, hints, setting, shown
+from evalcluster.inputs.sources import Source, shown
 
 MAX_LINE_BYTES = 32 << 20
 _MAX_WHOLE_BYTES = 1 << 30
@@ -71,8 +71,6 @@ def _matches(base: Path, pattern: str) -> list[str]:
 
 def is_file(location: str) -> bool:
     """Rather than a folder, or nothing. On S3 this needs no right to list the bucket."""
-    if frame_of(location) is not None:
-        return True
     if not is_s3(location):
         return Path(location).is_file()
     return location.count("/") > 2 and not location.endswith("/") and exists(location)
@@ -127,13 +125,18 @@ def exists(location: str) -> bool:
 def fingerprint(location: str) -> str:
     """The SHA-256 of a file as it lies."""
     digest = hashlib.sha256()
-    if (frame := frame_of(location)) is not None:
-        digest.update(f"{frame.columns}".encode() + frame.hash_rows().to_numpy().tobytes())
-        return digest.hexdigest()
     with opened(location) as file:
         while block := file.read(_BLOCK_BYTES):
             digest.update(block)
     return digest.hexdigest()
+
+
+def fingerprint_of(source: Source) -> str:
+    """Returns the SHA-256 of a file, or of a table in memory."""
+    if source.frame is None:
+        return fingerprint(source.location)
+    rows = source.frame.hash_rows().to_numpy().tobytes()
+    return hashlib.sha256(f"{source.frame.columns}".encode() + rows).hexdigest()
 
 
 def unpacking(file: BinaryIO, location: str) -> Any:
@@ -155,9 +158,10 @@ def limit_unpacking(location: str, unpacked: int, packed: int) -> None:
         )
 
 
-def pieces(location: str) -> Iterator[str]:
+def pieces(source: Source) -> Iterator[str]:
     """A text file, some megabytes at a time, with LF for every line end."""
-    encoding, size = hints(location).get("encoding", "UTF-8"), 0
+    location = source.location
+    encoding, size = source.settings.get("encoding", "UTF-8"), 0
     with opened(location) as file, io.TextIOWrapper(unpacking(file, location), encoding) as text:
         try:
             while piece := text.read(_BLOCK_BYTES):
@@ -168,7 +172,7 @@ def pieces(location: str) -> Iterator[str]:
             near = ""
             if isinstance(error, UnicodeDecodeError):
                 near = f", near {error.object[max(0, error.start - 20) : error.end + 20]!r}"
-            remedy = setting(location, 'encoding = "cp1252", "cp949", "utf-16" or the like')
+            remedy = source.how_to_set('encoding = "cp1252", "cp949", "utf-16" or the like')
             remedy = "" if location.endswith(".toml") else f", or {remedy}"
             raise SetupError(
                 f"{shown(location)}: not {encoding} text{near}. Save it as UTF-8{remedy}. "
@@ -176,28 +180,33 @@ def pieces(location: str) -> Iterator[str]:
             ) from None
 
 
-def whole(location: str, text: Iterable[str] | None = None) -> str:
+def whole(location: str) -> str:
+    """Returns all of a UTF-8 file."""
+    return read_text(Source(location))
+
+
+def read_text(source: Source, text: Iterable[str] | None = None) -> str:
     """All of a file that cannot be read line by line."""
     kept, size = [], 0
-    for piece in pieces(location) if text is None else text:
+    for piece in pieces(source) if text is None else text:
         kept.append(piece)
         if (size := size + len(piece)) > _MAX_WHOLE_BYTES:
             raise SetupError(
-                f"{shown(location)}: past the limit of 1 GB for a file that is read whole. "
+                f"{source.shown}: past the limit of 1 GB for a file that is read whole. "
                 "Save it as JSON Lines or Parquet."
             )
     return "".join(kept)
 
 
-def blocks(location: str, text: Iterable[str] | None = None) -> Blocks:
+def blocks(source: Source, text: Iterable[str] | None = None) -> Blocks:
     """A text file as UTF-8, in blocks of whole lines ending in LF, each with its first's number."""
     number, rest = 1, b""
-    encoded = map(str.encode, pieces(location) if text is None else text)
+    encoded = map(str.encode, pieces(source) if text is None else text)
     for piece, following in pairwise(chain(encoded, [b""])):
         if not following and not piece.endswith(b"\n"):
             piece += b"\n"
         if len(rest) + piece.find(b"\n") % (len(piece) + 1) > MAX_LINE_BYTES:
-            raise SetupError(f"{at(location, number)}: longer than the limit of 32 MB for a line.")
+            raise SetupError(f"{source.at(number)}: longer than the limit of 32 MB for a line.")
         if end := piece.rfind(b"\n") + 1:
             block = rest + memoryview(piece)[:end] if rest else piece[:end]
             yield number, block

@@ -4,7 +4,7 @@ import unicodedata
 
 import polars as pl
 
-from evalcluster.inputs.sources import refuse
+from evalcluster.inputs.sources import Source, refuse
 from evalcluster.matching import are_distinct, keys_of
 
 TEXT_COLUMNS = dict.fromkeys(("id", "hash", "title", "text"), pl.String)
@@ -41,7 +41,7 @@ def hashed(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(hash=whole.chash.sha2_256().str.head(32))
 
 
-def one_text_each(texts: pl.DataFrame, location: str, remedy: str = "Keep one.") -> pl.DataFrame:
+def one_text_each(texts: pl.DataFrame, source: Source, remedy: str = "Keep one.") -> pl.DataFrame:
     """Drops exact repeats. `texts` has line, id and hash."""
     if are_distinct(keys_of(texts["id"])):
         return texts
@@ -49,7 +49,7 @@ def one_text_each(texts: pl.DataFrame, location: str, remedy: str = "Keep one.")
     refuse(
         texts.with_columns(first=pl.col("line").first().over("id")),
         ~pl.col("id").is_first_distinct(),
-        location,
+        source,
         lambda row: f"the id {row['id']} has another text on line {row['first']}. {remedy}",
     )
     return texts

@@ -8,7 +8,7 @@ from evalcluster.inputs.formats import beir
 from evalcluster.inputs.formats.sheet import is_sheet, read_sheet
 from evalcluster.inputs.hashes import is_ascii
 from evalcluster.inputs.queries import identified
-from evalcluster.inputs.sources import ending, refuse
+from evalcluster.inputs.sources import Source, refuse
 from evalcluster.inputs.tables import read_whole
 from evalcluster.matching import Keys, Lookup, are_distinct, gathered, keys_of
 
@@ -16,17 +16,17 @@ PAIR = ["query_id", "doc_id"]
 MAX_GRADE = 1000  # so that exponential gain stays a finite number
 
 
-def read_labels(location: str, queries: pl.DataFrame | None = None) -> pl.DataFrame:
+def read_labels(source: Source, queries: pl.DataFrame | None = None) -> pl.DataFrame:
     """Columns line, query_id, doc_id and grade, one row for a pair. A sheet's blanks are null.
 
     With the study's `queries`, a file may name them by their text.
     """
-    location = beir.qrels(location) or location
-    labels = read_sheet(location) if is_sheet(location) else _graded(location, queries)
+    source = beir.qrels(source) or source
+    labels = read_sheet(source) if is_sheet(source) else _graded(source, queries)
     refuse(
         labels,
         pl.col("grade").abs() > MAX_GRADE,
-        location,
+        source,
         lambda row: f"grade {row['grade']:g} is past the limit of {MAX_GRADE}.",
     )
     distinct = first_of_each_pair(labels)
@@ -34,25 +34,25 @@ def read_labels(location: str, queries: pl.DataFrame | None = None) -> pl.DataFr
         refuse(
             labels.join(distinct, on=PAIR, suffix="_first", maintain_order="left"),
             pl.col("grade") != pl.col("grade_first"),
-            location,
+            source,
             "query {query_id} and document {doc_id} have grade {grade:g} here and "
             "{grade_first:g} on line {line_first}. Keep one.".format_map,
         )
     return distinct
 
 
-def _graded(location: str, queries: pl.DataFrame | None) -> pl.DataFrame:
-    rows = read_whole(location, LABELS)
-    if ending(location) == "csv":  # undoes `inert_cell`
+def _graded(source: Source, queries: pl.DataFrame | None) -> pl.DataFrame:
+    rows = read_whole(source, LABELS)
+    if source.ending == "csv":  # undoes `inert_cell`
         names = pl.col({"query", *PAIR} & {*rows.columns})
         rows = rows.with_columns(names.str.replace(r"^'(\s*[-=+@])", "$1"))
     # Quepid lists what nobody has rated yet.
     graded = rows.drop_nulls("grade") if rows["grade"].has_nulls() else rows
     if graded.is_empty():
-        filled(rows, "grade", location)
+        filled(rows, "grade", source)
     graded = identified(graded, queries)
     for role in PAIR:
-        filled(graded, role, location)
+        filled(graded, role, source)
     return graded["line", *PAIR, "grade"]
 
 

@@ -6,30 +6,22 @@ from evalcluster.errors import SetupError, examples
 from evalcluster.inputs.cells import filled
 from evalcluster.inputs.hashes import TEXT_COLUMNS, hashed
 from evalcluster.inputs.queries import as_queries
-from evalcluster.inputs.sources import hints, setting, shown
+from evalcluster.inputs.sources import Source
 
 PREFIX = "text-"  # of the ids that are made from hashes
 REWRITTEN = 'If a system rewrote it, set queries = "FILE" in the study, with the originals.'
-NOTE = (
-    "Results were given as texts, so each distinct text counts as one document. Recall is the "
-    "share of the relevant texts that any system retrieved, and the ideal DCG ranks those texts. "
-    "Overlapping chunks count apart, which favours a system that cuts smaller on recall, nDCG and "
-    "P@k, but not on RR or Success."
-)
 
 
-def logged_documents(rows: pl.DataFrame, location: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+def logged_documents(rows: pl.DataFrame, source: Source) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows with a `doc_id` in place of their text, and the distinct texts."""
     title = pl.col("title").fill_null("") if "title" in rows.columns else pl.lit("")
     rows = rows.with_columns(title=title)
     if "position" not in rows.columns:  # an empty passage in a list takes up a place
         rows = rows.with_columns(pl.col("text").replace("", None))
-        filled(
-            rows.drop_nulls("rank") if "rank" in rows.columns else rows.clear(), "text", location
-        )
+        filled(rows.drop_nulls("rank") if "rank" in rows.columns else rows.clear(), "text", source)
     texts = rows.select("title", "text").drop_nulls().unique(maintain_order=True)
-    if texts.height and "text" not in hints(location):
-        _require_passages(rows, texts["text"], location)
+    if texts.height and "text" not in source.settings:
+        _require_passages(rows, texts["text"], source)
     documents = hashed(texts).with_columns(id=PREFIX + pl.col("hash").str.head(16))
     ids = texts.with_columns(doc_id=documents["id"])
     rows = rows.join(ids, on=["title", "text"], how="left", maintain_order="left")
@@ -38,14 +30,14 @@ def logged_documents(rows: pl.DataFrame, location: str) -> tuple[pl.DataFrame, p
     )
 
 
-def _require_passages(rows: pl.DataFrame, texts: pl.Series, location: str) -> None:
+def _require_passages(rows: pl.DataFrame, texts: pl.Series, source: Source) -> None:
     """Judging ids, or a whole list as one passage, would cost money and mean nothing."""
     if texts.str.contains(
         r"^(?:[!-~]+|\S{0,100}[\d_]\S{0,20}|[^\n]{1,120}\.(?:pdf|docx?|txt|md|html))$"
     ).all():
-        remedy = setting(location, 'text = "COLUMN"')
+        remedy = source.how_to_set('text = "COLUMN"')
         raise SetupError(
-            f'{shown(location)}: its results look like ids ({examples(texts)}). Set corpus = "FILE"'
+            f'{source.shown}: its results look like ids ({examples(texts)}). Set corpus = "FILE"'
             f" in the study. If they are the texts themselves, {remedy}."
         )
     if {"position", "rank"} & set(rows.columns):
@@ -54,20 +46,20 @@ def _require_passages(rows: pl.DataFrame, texts: pl.Series, location: str) -> No
     single = by_query.agg(pl.col("text").n_unique() == 1)["text"]
     # A query that was asked again may have a second cell.
     if 2 * single.sum() + texts.str.contains("\n", literal=True).all() > len(single):
-        remedy = setting(location, r'between = "\n\n" or whatever parts them')
+        remedy = source.how_to_set(r'between = "\n\n" or whatever parts them')
         raise SetupError(
-            f"{shown(location)}: has one cell of results for each query, and it is not a list. "
+            f"{source.shown}: has one cell of results for each query, and it is not a list. "
             f'If it joins several, {remedy}. If it is one, set text = "COLUMN".'
         )
 
 
-def logged_queries(rows: pl.DataFrame, location: str) -> pl.DataFrame:
+def logged_queries(rows: pl.DataFrame, source: Source) -> pl.DataFrame:
     """The queries of a study that has no file of them: id, hash, title and text."""
     names = [name for name in ("query_id", "query") if name in rows.columns]
     asked = rows.select("line", *names).unique(names, keep="first", maintain_order=True)
-    if "query" not in hints(location) and asked["query"].str.contains(r"^[A-Za-z_-]*\d+$").all():
+    if "query" not in source.settings and asked["query"].str.contains(r"^[A-Za-z_-]*\d+$").all():
         raise SetupError(
-            f"{shown(location)}: its queries look like ids ({examples(asked['query'])}). "
+            f"{source.shown}: its queries look like ids ({examples(asked['query'])}). "
             'Set queries = "FILE" in the study: a model judges text, not ids.'
         )
-    return as_queries(asked, location, REWRITTEN).select(*TEXT_COLUMNS)
+    return as_queries(asked, source, REWRITTEN).select(*TEXT_COLUMNS)

@@ -10,28 +10,28 @@ from evalcluster.inputs.columns import LABELS, QUERIES, TAG
 from evalcluster.inputs.formats import beir
 from evalcluster.inputs.hashes import TEXT_COLUMNS, hashed, one_text_each
 from evalcluster.inputs.records import tags
-from evalcluster.inputs.sources import refuse
+from evalcluster.inputs.sources import Source, refuse
 from evalcluster.inputs.tables import read_whole
 from evalcluster.matching import distinct
 
 Tags = dict[str, dict[str, str]]
 
 
-def query_files(location: str) -> list[str]:
+def query_files(source: Source) -> list[Source]:
     """The file of queries and, for a BEIR folder, the labels that say which are in the split."""
-    found = (beir.member(location, "queries.jsonl") or location, beir.qrels(location))
+    found = (beir.member(source, "queries.jsonl") or source, beir.qrels(source))
     return [file for file in found if file]
 
 
-def read_queries(location: str) -> tuple[pl.DataFrame, Tags]:
+def read_queries(source: Source) -> tuple[pl.DataFrame, Tags]:
     """Columns id, hash, title (always empty) and text; and the tags, by name and then id."""
-    location, *split = query_files(location)
-    rows = read_whole(location, QUERIES)
+    source, *split = query_files(source)
+    rows = read_whole(source, QUERIES)
     for labels in split:
         rows = rows.filter(
             pl.col("query_id").is_in(read_whole(labels, LABELS)["query_id"].implode())
         )
-    queries = as_queries(rows, location, "Keep one.")
+    queries = as_queries(rows, source, "Keep one.")
     found: Tags = {}
     spellings: dict[tuple[str, str], str] = {}  # a value is spelled as it first was
     others = queries.select(pl.selectors.starts_with(TAG).name.map(lambda n: n.removeprefix(TAG)))
@@ -43,11 +43,11 @@ def read_queries(location: str) -> tuple[pl.DataFrame, Tags]:
     return queries.select(*TEXT_COLUMNS), found
 
 
-def as_queries(rows: pl.DataFrame, location: str, remedy: str) -> pl.DataFrame:
+def as_queries(rows: pl.DataFrame, source: Source, remedy: str) -> pl.DataFrame:
     """From line, query and perhaps query_id. A query with no id is named after its text."""
     queries = hashed(rows.rename({"query": "text"}))
     if "query_id" in queries.columns:
-        filled(queries, "query_id", location)
+        filled(queries, "query_id", source)
         queries = queries.rename({"query_id": "id"})
     else:
         queries = hashed(queries.with_columns(pl.col("text").str.strip_chars()))
@@ -57,10 +57,10 @@ def as_queries(rows: pl.DataFrame, location: str, remedy: str) -> pl.DataFrame:
     refuse(
         queries,
         pl.col("text").str.strip_chars() == "",
-        location,
+        source,
         f"{which} has no text. Add it, or drop the line.".format_map,
     )
-    return one_text_each(queries, location, remedy)
+    return one_text_each(queries, source, remedy)
 
 
 def _name(text: str, digest: str) -> str:

@@ -6,11 +6,8 @@ import numpy as np
 import polars as pl
 
 from evalcluster.inputs.labels import PAIR
+from evalcluster.inputs.notes import NoteKind, Remark
 from evalcluster.matching import Flags, Keys, Rows, are_distinct, keys_of, numbered_keys, stretches
-
-Remark = tuple[str, str]  # a kind, and its detail
-
-_REPEATS = "Documents listed twice for a query count once, at their best score. Repeats"
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,10 @@ def ranked(source: str, rows: pl.DataFrame, by: str = "score") -> Run:
     if not are_distinct(numbered_keys(key, np.arange(len(sizes)), sizes)):
         distinct = rows.unique(PAIR, keep="first", maintain_order=True)
         if repeats := rows.height - distinct.height:
-            return replace(ranked(source, distinct, by), remarks=[(_REPEATS, f"{repeats:,}")])
+            return replace(
+                ranked(source, distinct, by),
+                remarks=[Remark(NoteKind.REPEATED_DOCUMENTS, f"{repeats:,}")],
+            )
 
     tied = follows & (values == np.roll(values, 1))
     row = np.arange(rows.height, dtype=np.uint32)

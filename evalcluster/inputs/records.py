@@ -12,7 +12,7 @@ from evalcluster.errors import SetupError, examples
 from evalcluster.inputs import columns
 from evalcluster.inputs.cells import IDS, NUMBERS
 from evalcluster.inputs.columns import RESULT, TAG, Places, Shape
-from evalcluster.inputs.sources import at, hints, setting, shown
+from evalcluster.inputs.sources import Source
 
 RESULTS = pl.List(pl.Struct(dict.fromkeys(RESULT.roles, pl.String)))
 _ATTRIBUTES = (
@@ -29,24 +29,31 @@ _ATTRIBUTES = (
 _MTEB = "mteb_model_meta"
 
 
-def from_value(data: Any, location: str, shape: Shape) -> pl.DataFrame:
+def from_value(data: Any, source: Source, shape: Shape) -> pl.DataFrame:
     """A list of records, a dictionary of columns, or a dictionary by id."""
     if isinstance(data, Mapping):
-        data = _mteb_split(data, location) if _MTEB in data else data
-        if not has_columns(data, location, shape):
-            return _from_mapping(data, location, shape)
-        data = transposed(data, location)
+        data = _mteb_split(data, source) if _MTEB in data else data
+        if not _has_columns(data, source, shape):
+            return _from_mapping(data, source, shape)
+        data = transposed(data, source)
     elif not is_list(data):
-        raise SetupError(f"{shown(location)}: expected a table, a list or a dictionary by id.")
+        raise SetupError(f"{source.shown}: expected a table, a list or a dictionary by id.")
     elif shape is columns.QUERIES:
-        name = hints(location).get("query", "query")
+        name = source.settings.get("query", "query")
         data = [{name: item} if isinstance(item, str) else item for item in data]
-    return from_records(enumerate(data, 1), location, shape)
+    return from_records(enumerate(data, 1), source, shape)
 
 
-def has_columns(data: Mapping[Any, Any], location: str, shape: Shape) -> bool:
+def has_columns(data: Mapping[Any, Any], name: str, shape: Shape) -> bool:
+    """The same, for a dictionary that has no settings."""
+    return _has_columns(data, Source(name), shape)
+
+
+def _has_columns(data: Mapping[Any, Any], source: Source, shape: Shape) -> bool:
     """Whether a dictionary's keys are the names of columns, rather than ids."""
-    places = columns.place([str(key) for key in data], shape, location) if len(data) < 500 else {}
+    places = (
+        columns.place([str(key) for key in data], shape, source.settings) if len(data) < 500 else {}
+    )
     return len(places) > 1 and not columns.lacking(places, shape)
 
 
@@ -55,17 +62,17 @@ def is_list(value: Any) -> bool:
     return is_array and not isinstance(value, str | bytes | Mapping | set | frozenset)
 
 
-def transposed(table: Mapping[Any, Any], location: str) -> list[Any]:
+def transposed(table: Mapping[Any, Any], source: Source) -> list[Any]:
     cells = [list(v.values()) if isinstance(v, Mapping) else v for v in table.values()]
     if not all(map(is_list, cells)):
         return [table]  # one record
     try:
         return [dict(zip(table, row, strict=True)) for row in zip(*cells, strict=True)]
     except ValueError:
-        raise SetupError(f"{shown(location)}: its columns differ in length.") from None
+        raise SetupError(f"{source.shown}: its columns differ in length.") from None
 
 
-def _mteb_split(data: Mapping[str, Any], location: str) -> Mapping[str, Any]:
+def _mteb_split(data: Mapping[str, Any], source: Source) -> Mapping[str, Any]:
     splits = {
         f"{subset}/{split}": run
         for subset, inner in data.items()
@@ -73,46 +80,46 @@ def _mteb_split(data: Mapping[str, Any], location: str) -> Mapping[str, Any]:
         for split, run in inner.items()
         if isinstance(run, Mapping)
     }
-    wanted = hints(location).get("split")
+    wanted = source.settings.get("split")
     chosen = [name for name in splits if wanted in (None, name, *name.split("/"))]
     if len(chosen) != 1:
-        remedy = setting(location, f'split = "{next(iter(splits), "SUBSET/SPLIT")}" or another')
+        remedy = source.how_to_set(f'split = "{next(iter(splits), "SUBSET/SPLIT")}" or another')
         raise SetupError(
-            f"{shown(location)}: has predictions for {examples(splits, 6) or 'nothing'}. "
+            f"{source.shown}: has predictions for {examples(splits, 6) or 'nothing'}. "
             f"To choose one, {remedy}."
         )
     return splits[chosen[0]]
 
 
-def _from_mapping(data: Mapping[Any, Any], location: str, shape: Shape) -> pl.DataFrame:
+def _from_mapping(data: Mapping[Any, Any], source: Source, shape: Shape) -> pl.DataFrame:
     key, inner, *last = shape.nesting
     values = list(data.values())
     if not last and not any(isinstance(value, Mapping) for value in values):
         lines = range(1, len(values) + 1)
-        return _frame({"line": lines, key: list(data), inner: values}, location)
+        return _frame({"line": lines, key: list(data), inner: values}, source)
     if last and all(isinstance(value, Mapping) for value in values):
         values = [value or {None: None} for value in values]  # a query with no results
-        queries = _frame({"line": range(1, len(values) + 1), key: list(data)}, location)
+        queries = _frame({"line": range(1, len(values) + 1), key: list(data)}, source)
         queries = queries.select(pl.all().repeat_by(pl.Series(map(len, values))).explode())
         cells: dict[str, Any] = {
             "line": queries["line"],
             inner: list(chain.from_iterable(values)),
             last[0]: list(chain.from_iterable(value.values() for value in values)),
         }
-        return _frame(cells, location).with_columns(queries[key])
+        return _frame(cells, source).with_columns(queries[key])
     if last and (not shape.lists or any(isinstance(value, float) for value in values)):
-        raise SetupError(f"{shown(location)}: expected {{query: {{document: {last[0]}}}}}.")
-    key, inner = (hints(location).get(role) or role for role in (key, inner))
+        raise SetupError(f"{source.shown}: expected {{query: {{document: {last[0]}}}}}.")
+    key, inner = (source.settings.get(role) or role for role in (key, inner))
     records = (
         {key: name, **value}
         if isinstance(value, Mapping) and not last
         else {key: name, inner: value}
         for name, value in data.items()
     )
-    return from_records(enumerate(records, 1), location, shape)
+    return from_records(enumerate(records, 1), source, shape)
 
 
-def _frame(cells: Mapping[str, Sequence[Any] | pl.Series], location: str) -> pl.DataFrame:
+def _frame(cells: Mapping[str, Sequence[Any] | pl.Series], source: Source) -> pl.DataFrame:
     """Polars takes a column of the expected type at once; any other is looked at cell by cell."""
     frame = [pl.Series("line", cells["line"], pl.UInt32)]
     for role, values in cells.items():
@@ -125,12 +132,12 @@ def _frame(cells: Mapping[str, Sequence[Any] | pl.Series], location: str) -> pl.
                 raise TypeError
             frame.append(pl.Series(role, values, pl.Float64 if is_number else pl.String))
         except (TypeError, OverflowError):
-            texts = [_cell(v, role, location, n) for n, v in zip(frame[0], values, strict=True)]
+            texts = [_cell(v, role, source, n) for n, v in zip(frame[0], values, strict=True)]
             frame.append(pl.Series(role, texts, pl.String))
     return pl.DataFrame(frame)
 
 
-def from_records(records: Iterable[tuple[int, Any]], location: str, shape: Shape) -> pl.DataFrame:
+def from_records(records: Iterable[tuple[int, Any]], source: Source, shape: Shape) -> pl.DataFrame:
     """Each record may name its keys in a way of its own."""
     known: dict[tuple[str, ...], Places] = {}
     rows = []
@@ -139,10 +146,10 @@ def from_records(records: Iterable[tuple[int, Any]], location: str, shape: Shape
         if isinstance(record, tuple | list) and len(record) in shape.bare:
             record = dict(zip(shape.bare[len(record)], record, strict=True))
         if not isinstance(record, Mapping):
-            raise SetupError(f"{at(location, line)}: expected one object with named fields.")
+            raise SetupError(f"{source.at(line)}: expected one object with named fields.")
         record = {str(key): value for key, value in record.items()}
         if (keys := tuple(record)) not in known:
-            known[keys] = columns.require(keys, shape, location, at(location, line))
+            known[keys] = columns.require(keys, shape, source, source.at(line))
             used = {n: line for role in shape.lists for n in known[keys].get(role, [])} | used
         row: dict[str, Any] = {"line": line}
         beside = {}
@@ -150,26 +157,26 @@ def from_records(records: Iterable[tuple[int, Any]], location: str, shape: Shape
             values = [record.pop(name, None) for name in names]
             are_many = len(values) > 1 or is_list(values[0]) or isinstance(values[0], Mapping)
             if role in shape.lists and are_many:
-                row[role] = results(values if len(values) > 1 else values[0], role, location, line)
+                row[role] = results(values if len(values) > 1 else values[0], role, source, line)
             elif shape.lists and role in RESULT.roles and role in NUMBERS and is_list(values[0]):
-                beside[role] = [_cell(value, role, location, line) for value in values[0]]
+                beside[role] = [_cell(value, role, source, line) for value in values[0]]
             elif len(values) > 1:
                 row[role] = "\n\n".join(
-                    filter(None, (_cell(v, role, location, line) for v in values))
+                    filter(None, (_cell(v, role, source, line) for v in values))
                 )
             else:
-                row[role] = _cell(values[0], role, location, line)
+                row[role] = _cell(values[0], role, source, line)
         for role, given in beside.items():
             items = next((cell for cell in row.values() if isinstance(cell, list)), [])
             if len(items) != len(given):
-                raise SetupError(f"{at(location, line)}: give one {role} for each result.")
+                raise SetupError(f"{source.at(line)}: give one {role} for each result.")
             for item, value in zip(items, given, strict=True):
                 item[role] = value
         rows.append(row | tags(record) if shape.has_tags else row)
-    if shape.lists and not (hints(location).get("doc_id") or hints(location).get("text")):
+    if shape.lists and not (source.settings.get("doc_id") or source.settings.get("text")):
         for name in (name for keys in known for name in columns.passed_over(keys) & used.keys()):
             raise SetupError(
-                f"{at(location, used[name])}: has {name}, but not what was retrieved, which other "
+                f"{source.at(used[name])}: has {name}, but not what was retrieved, which other "
                 "records have beside it. Give an empty list if nothing was."
             )
 
@@ -197,36 +204,36 @@ def tags(record: Mapping[str, Any]) -> dict[str, str]:
     return found
 
 
-def results(given: Any, role: str, location: str, line: int) -> list[dict[str, str | None]]:
+def results(given: Any, role: str, source: Source, line: int) -> list[dict[str, str | None]]:
     """A list of ids, texts, pairs with scores, objects or dictionaries; or {id: score}."""
     items = given.items() if isinstance(given, Mapping) else given
     items = list(filter(_is_set, items))
-    found = [_fields(item, role, location, line) for item in items]
+    found = [_fields(item, role, source, line) for item in items]
     if len({"rerank_score" in item for item in items if isinstance(item, dict)}) > 1:
         found = [fields | {"score": None} for fields in found]  # they are on two scales
-    return [{key: _cell(value, key, location, line) for key, value in f.items()} for f in found]
+    return [{key: _cell(value, key, source, line) for key, value in f.items()} for f in found]
 
 
-def _fields(item: Any, role: str, location: str, line: int) -> dict[str, Any]:
+def _fields(item: Any, role: str, source: Source, line: int) -> dict[str, Any]:
     if isinstance(item, str | numbers.Number):
         return {role: item}
     if isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], numbers.Real):
-        return _fields(item[0], role, location, line) | {"score": item[1]}
+        return _fields(item[0], role, source, line) | {"score": item[1]}
     if not isinstance(item, Mapping):
         kind = type(item).__name__
         item = {name: getattr(item, name) for name in _ATTRIBUTES if hasattr(item, name)}
         if not item:
             raise SetupError(
-                f"{at(location, line)}: a result is a {kind}. Give an id or a text, alone or in a "
+                f"{source.at(line)}: a result is a {kind}. Give an id or a text, alone or in a "
                 "pair with its score, or a dictionary."
             )
     for inner in ("_source", "payload"):  # Elasticsearch's and Qdrant's
         item = {**item[inner], **item} if isinstance(item.get(inner), Mapping) else item
     item = {str(key): value for key, value in item.items()}
-    places = columns.place(list(item), RESULT, "")
+    places = columns.place(list(item), RESULT, {})
     if columns.lacking(places, RESULT):
         raise SetupError(
-            f"{at(location, line)}: expected a result with the key id or text, found "
+            f"{source.at(line)}: expected a result with the key id or text, found "
             f"{examples(item, 6) or 'none'}. Rename one."
         )
     return {role: item[names[0]] for role, names in places.items()}
@@ -236,7 +243,7 @@ def _is_set(value: Any) -> bool:
     return value is not None and not (isinstance(value, float) and math.isnan(value))
 
 
-def _cell(value: Any, role: str, location: str, line: int) -> str | None:
+def _cell(value: Any, role: str, source: Source, line: int) -> str | None:
     if isinstance(value, str):
         return str(value)
     if value is None or (role != "score" and not _is_set(value)):  # pandas has NaN for a blank
@@ -251,8 +258,8 @@ def _cell(value: Any, role: str, location: str, line: int) -> str | None:
         if type(value).__name__ == "UUID":
             return str(value)
         raise SetupError(
-            f"{at(location, line)}: the id is {repr(value)[:40]}. Give a string or a whole number."
+            f"{source.at(line)}: the id is {repr(value)[:40]}. Give a string or a whole number."
         )
     if is_number or role == "variant":
         return str(value)
-    raise SetupError(f"{at(location, line)}: the {role} is {repr(value)[:40]}. Give a string.")
+    raise SetupError(f"{source.at(line)}: the {role} is {repr(value)[:40]}. Give a string.")

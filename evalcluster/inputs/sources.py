@@ -1,11 +1,12 @@
-"""Where an input comes from, what the study says about it, and how messages name it."""
+"""Where an input comes from, the settings to read it with, and how messages name it."""
 
 import json
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from evalcluster.errors import SetupError
 
@@ -16,26 +17,62 @@ PACKINGS = ("gz", "bz2", "xz", "zst", "lz4")
 TABLE_ENDINGS = ("jsonl", "ndjson", "json", "parquet", "pq", "csv", "tsv")
 
 
-class Source(str):
-    """A location with its `[files]` settings; or a table in memory, under a name.
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A file or folder with its `[files]` settings, or a table in memory under a name.
 
-    Readers take a plain location too, which has no settings.
+    To learn whether two sources are the same input, compare their locations.
     """
 
-    key: str  # as the study spells it
-    hints: Mapping[str, Any]
-    frame: "pl.DataFrame | None"
+    location: str  # a path, an s3:// address, or the name of a table in memory
+    key: str = ""  # how the study spells it under `[files]`; empty outside a study
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    frame: "pl.DataFrame | None" = None  # the table, if it is in memory
 
-    def __new__(
-        cls,
-        location: str,
-        key: str = "",
-        hints: Mapping[str, Any] | None = None,
-        frame: "pl.DataFrame | None" = None,
-    ) -> Self:
-        source = super().__new__(cls, location)
-        source.key, source.hints, source.frame = key, hints or {}, frame
-        return source
+    @property
+    def in_memory(self) -> bool:
+        return self.frame is not None
+
+    @property
+    def ending(self) -> str:
+        """The ending that tells the file's format. A table in memory has none."""
+        return "" if self.in_memory else ending(self.location)
+
+    @property
+    def shown(self) -> str:
+        """The name to use in a message."""
+        return shown(self.location)
+
+    def at(self, line: int) -> str:
+        """Returns a place in the input for a message, such as "run.csv, line 7"."""
+        if self.in_memory or self.ending in ("parquet", "pq"):
+            return f"{self.shown}, row {line}"
+        if self.ending in ("json", "xml"):
+            return f"{self.shown}, entry {line}"
+        return f"{self.shown}, line {line}"
+
+    def how_to_set(self, setting: str) -> str:
+        """Returns the advice to give this input a setting, such as `decimal = ","`."""
+        if self.in_memory:
+            if self.key.startswith("run of "):
+                return f"pass {setting} to add_system"
+            return f'pass files={{"{self.key}": dict({setting})}}'
+        table = f"[files.{json.dumps(self.key or self.shown, ensure_ascii=False)}]"
+        if self.key:
+            return f"set {setting} under {table}"
+        return f"set {setting} under {table} in a study"
+
+    def member(self, name: str) -> "Source":
+        """Returns a file in this folder, to be read with the folder's settings."""
+        return Source(f"{self.location.rstrip('/')}/{name}", self.key, self.settings)
+
+
+def without_repeats(sources: Iterable[Source]) -> list[Source]:
+    """Returns the first source with each location, in order."""
+    by_location: dict[str, Source] = {}
+    for source in sources:
+        by_location.setdefault(source.location, source)
+    return list(by_location.values())
 
 
 def own_key(name: str) -> str:
@@ -43,45 +80,21 @@ def own_key(name: str) -> str:
     return f"{name}, as a file"
 
 
-def hints(location: str) -> Mapping[str, Any]:
-    return location.hints if isinstance(location, Source) else {}
-
-
-def frame_of(location: str) -> "pl.DataFrame | None":
-    return location.frame if isinstance(location, Source) else None
-
-
 def ending(location: str) -> str:
-    """The ending that tells a file's format: `csv` for run.CSV.gz."""
-    found = re.search(rf"\.(\w+?)(\.({'|'.join(PACKINGS)}))?$", location.lower())
-    return found[1] if found and frame_of(location) is None else ""
+    """Returns the ending that tells a file's format: `csv` for run.CSV.gz."""
+    match = re.search(rf"\.(\w+?)(\.({'|'.join(PACKINGS)}))?$", location.lower())
+    return match[1] if match else ""
 
 
 def shown(location: str) -> str:
-    """A location as a user in the current folder would type it."""
+    """Returns a location as a user in the current folder would type it."""
     return location.removeprefix(f"{Path.cwd()}{os.sep}")
 
 
-def at(location: str, line: int) -> str:
-    if frame_of(location) is not None or ending(location) in ("parquet", "pq"):
-        return f"{shown(location)}, row {line}"
-    return f"{shown(location)}, {'entry' if ending(location) in ('json', 'xml') else 'line'} {line}"
-
-
-def setting(location: str, said: str) -> str:
-    """The remedy of giving a file a setting, such as `decimal = ","`."""
-    key = location.key if isinstance(location, Source) else ""
-    if frame_of(location) is not None:
-        is_run = key.startswith("run of ")
-        return f"pass {said} to add_system" if is_run else f'pass files={{"{key}": dict({said})}}'
-    table = f"[files.{json.dumps(key or shown(location), ensure_ascii=False)}]"
-    return f"set {said} under {table}{'' if key else ' in a study'}"
-
-
 def refuse(
-    rows: "pl.DataFrame", bad: "pl.Expr", location: str, say: Callable[[dict[str, Any]], str]
+    rows: "pl.DataFrame", bad: "pl.Expr", source: Source, say: Callable[[dict[str, Any]], str]
 ) -> None:
     """Stops at the first row that is bad, and says where it is."""
     if rows.select(bad.any()).item():
         row = rows.filter(bad).row(0, named=True)
-        raise SetupError(f"{at(location, row['line'])}: {say(row)}")
+        raise SetupError(f"{source.at(row['line'])}: {say(row)}")

@@ -15,7 +15,7 @@ from evalcluster.inputs.columns import Shape
 from evalcluster.inputs.corpus import TEXT_ENDINGS
 from evalcluster.inputs.formats import beir
 from evalcluster.inputs.lists import one_row_each
-from evalcluster.inputs.sources import TABLE_ENDINGS, ending
+from evalcluster.inputs.sources import TABLE_ENDINGS, Source, ending
 from evalcluster.inputs.tables import read_table
 
 _NAMES = {
@@ -88,7 +88,7 @@ def _kind(name: str, location: str | None) -> str | None:
         return by_name
     if (rows := _start(location, columns.RUNS)) is not None:
         with suppress(SetupError):
-            roles = set(one_row_each(rows, location).columns)
+            roles = set(one_row_each(rows, Source(location)).columns)
             is_bare = "number" in roles and by_name in ("queries", "corpus")
             if roles & {"position", "score", "distance", "rank", "number"} and not is_bare:
                 return "logs" if "text" in roles or {"position", "results"} <= roles else "runs"
@@ -112,7 +112,7 @@ def _kind_of_gold(name: str, location: str) -> str | None:
 
 def _start(location: str, shape: Shape) -> pl.DataFrame | None:
     with suppress(SetupError):
-        return next(read_table(location, shape), None)
+        return next(read_table(Source(location), shape), None)
     return None
 
 

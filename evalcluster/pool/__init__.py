@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from evalcluster.errors import SetupError, suggest
+from evalcluster.inputs.notes import Note
 from evalcluster.inputs.ranking import ranks
 from evalcluster.matching import Flags, Rows, distinct, places_among
 from evalcluster.pool.top_results import TopResults
@@ -25,7 +26,7 @@ class Pool:
     queries: list[str]
     pairs: pl.DataFrame  # query_id, doc_id and, once texts are read, query_hash and doc_hash
     ranks: pl.DataFrame  # system, rank and pair: positions in `systems` and `pairs`
-    notes: list[str]
+    notes: list[Note]
     tags: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by tag, then query id
 
     def rankings(self) -> Rankings:

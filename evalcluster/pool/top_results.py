@@ -1,6 +1,5 @@
 """Each system's results on the queries that count, down to a depth; and what is worth noting."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,13 +8,10 @@ import numpy as np
 import polars as pl
 
 from evalcluster.errors import SetupError, counted, examples
-from evalcluster.inputs.ranking import Remark, Run, starts
+from evalcluster.inputs.notes import Note, NoteKind, Remark, merge_remarks
+from evalcluster.inputs.ranking import Run, starts
 from evalcluster.inputs.sources import shown
 from evalcluster.matching import Rows
-
-_OTHERS = "Queries that are not in {} are left out"
-_TIES = "Scores are equal across the cut-off, so document ids decided the top {}"
-_UNANSWERED = "Unanswered queries score 0"
 
 
 class SystemTopResults(NamedTuple):
@@ -38,7 +34,7 @@ class TopResults:
     systems: list[str]
     queries: list[str]
     each: list[SystemTopResults]
-    notes: list[str]
+    notes: list[Note]
 
 
 def top_results_of(
@@ -63,32 +59,27 @@ def top_results_of(
                 "Do they spell query ids alike?"
             )
         if not is_asked.all():
-            said.append((_OTHERS.format(shown(source)), _some(run.query_ids.filter(~is_asked))))
+            said.append(
+                Remark(
+                    NoteKind.UNKNOWN_QUERIES, _some(run.query_ids.filter(~is_asked)), shown(source)
+                )
+            )
         start, size = np.zeros((2, len(asked)), np.int64)
         own = query.drop_nulls().to_numpy()
         start[own], size[own] = starts(run.sizes)[is_asked], run.sizes[is_asked]
         for cutoff in sorted(cutoffs):
             if count := int(run.tied[start[size > cutoff] + cutoff].sum()):
-                said.append((_TIES.format(cutoff), counted(count, "query", "queries")))
+                said.append(
+                    Remark(NoteKind.TIES_AT_CUTOFF, counted(count, "query", "queries"), str(cutoff))
+                )
         if not size.all():
-            said.append((_UNANSWERED, _some(asked.filter(size == 0))))
+            said.append(Remark(NoteKind.UNANSWERED_QUERIES, _some(asked.filter(size == 0))))
         each.append(SystemTopResults(run, start, np.minimum(size, depth) if depth else size))
         remarks.append(said)
-    return TopResults(systems, asked.to_list(), each, _notes(systems, remarks))
+    return TopResults(
+        systems, asked.to_list(), each, merge_remarks(dict(zip(systems, remarks, strict=True)))
+    )
 
 
 def _some(ids: pl.Series) -> str:
     return f"{len(ids):,}: {examples(ids)}"
-
-
-def _notes(systems: Sequence[str], remarks: Sequence[list[Remark]]) -> list[str]:
-    """One note for each kind of remark, however many systems it concerns."""
-    by_kind = defaultdict(list)
-    for system, noted in zip(systems, remarks, strict=True):
-        for kind, detail in noted:
-            by_kind[kind].append(f"{system} ({detail})")
-    return [
-        f"{kind}: {'; '.join(found[:5])}"
-        + (f"; and {counted(len(found) - 5, 'more system')}." if len(found) > 5 else ".")
-        for kind, found in by_kind.items()
-    ]

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
+from evalcluster.inputs.notes import sentences
 from evalcluster.scoring.analysis_results import AnalysisResult
 from evalcluster.scoring.leaderboard import define
 from evalcluster.scoring.other_metrics import GradesOnMetrics
@@ -33,6 +34,6 @@ class Analysis:
             answer,
             definitions=define([self.metric], judge_grades.judge.relevant_from, pooled=True),
             missing=judge_grades.shortfall(pool, self.pair_status),
-            notes=[*pool.notes, *judge_grades.depth_notes(pool), *answer.notes],
+            notes=[*sentences(pool.notes), *judge_grades.depth_notes(pool), *answer.notes],
             incomplete=judge_grades.unfinished(self.pair_status, settled),
         )

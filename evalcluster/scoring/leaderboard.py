@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from evalcluster.errors import examples
+from evalcluster.inputs.notes import sentences
 from evalcluster.pool import Pool
 from evalcluster.pool.top_results import TopResults
 from evalcluster.results.base import Interval
@@ -62,7 +63,7 @@ def leaderboard(
                 per_query=by_query or None,
             )
         )
-    notes = list(pool.notes)
+    notes = sentences(pool.notes)
     if len(pool.queries) < bootstrap.FEWEST_QUERIES and len(systems) > 1:
         notes.append(bootstrap.TOO_FEW)
     best = [system.name for system in systems if system.group == 1]

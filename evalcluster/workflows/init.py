@@ -12,7 +12,7 @@ from evalcluster.display.terminal import Terminal
 from evalcluster.errors import SetupError, examples
 from evalcluster.folders import is_s3, open_folder
 from evalcluster.inputs.labels import read_labels
-from evalcluster.inputs.sources import shown
+from evalcluster.inputs.sources import Source, shown
 from evalcluster.inputs.survey import survey
 from evalcluster.judges.models import CURRENT
 from evalcluster.results.base import Result
@@ -107,7 +107,9 @@ def init(
 def _labels_judge(base: Path, path: str) -> str:
     with suppress(SetupError):  # the name misled
         rubric = (
-            "four-level" if (read_labels(str(base / path))["grade"] > 2).any() else "three-level"
+            "four-level"
+            if (read_labels(Source(str(base / path)))["grade"] > 2).any()
+            else "three-level"
         )
         settings = tomli_w.dumps({"provider": "labels", "path": path, "rubric": rubric})
         return f"\n[judges.labels]\n{settings}missing = 0  # the grade of a pair with no label\n"

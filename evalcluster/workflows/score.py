@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from os import PathLike, fspath
+from os import fspath
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from evalcluster.errors import SetupError
-from evalcluster.inputs.columns import LABELS, RUNS, Shape
-from evalcluster.inputs.files import find, locate
-from evalcluster.inputs.in_memory import hold
+from evalcluster.inputs.columns import LABELS, RUNS
+from evalcluster.inputs.files import find
+from evalcluster.inputs.in_memory import is_path, source_of
 from evalcluster.inputs.labels import read_labels, respelled
 from evalcluster.inputs.ranking import starts
 from evalcluster.inputs.runs import name_files, read_systems
-from evalcluster.inputs.sources import shown
+from evalcluster.inputs.sources import Source, shown
 from evalcluster.matching import Lookup, distinct, keys_of, numbered_keys, places_among
 from evalcluster.pool.top_results import TopResults, top_results_of
 from evalcluster.scoring.leaderboard import define, leaderboard
@@ -32,16 +32,18 @@ def score(
 ) -> Leaderboard:
     """`qrels` is a path or a table; `runs` is paths, or tables by the names of their systems."""
     if isinstance(runs, Mapping):
-        files = {name: _source(f"run of {name}", run, RUNS) for name, run in runs.items()}
+        files = {name: source_of(f"run of {name}", run, RUNS) for name, run in runs.items()}
     else:
-        patterns = [runs] if isinstance(runs, str | PathLike) else runs
-        files = name_files(file for run in patterns for file in find(Path.cwd(), fspath(run)))
+        patterns = [runs] if is_path(runs) else runs
+        files = name_files(
+            Source(file) for run in patterns for file in find(Path.cwd(), fspath(run))
+        )
     if not files or not metric_names:
         raise SetupError("Give at least one run and one metric.")
     metrics = list(dict.fromkeys(map(parse_metric, metric_names)))
     cutoffs = {metric.cutoff for metric in metrics if metric.cutoff}
     depth = max(cutoffs) if all(metric.cutoff for metric in metrics) else None
-    source = _source("labels", qrels, LABELS)
+    source = source_of("labels", qrels, LABELS)
     with ThreadPoolExecutor(1) as thread:
         reading = thread.submit(read_labels, source)
         systems, labels = read_systems(files, lambda _: depth), reading.result()
@@ -51,7 +53,7 @@ def score(
             raise SetupError(
                 f"{shown(run.source)} has texts, and `score` needs ids. {_USE_A_STUDY}"
             )
-    tops = top_results_of(systems, queries, source, depth, cutoffs)
+    tops = top_results_of(systems, queries, source.location, depth, cutoffs)
     doc_ids = pl.concat((run.read["doc_id"] for run in systems.values()), rechunk=False)
     rankings, grades = _labelled(tops, respelled(labels, doc_ids), metrics)
     bounds = {metric: metric.bounds(rankings, grades, 1, None) for metric in metrics}
@@ -84,8 +86,3 @@ def _labelled(
     # A result with no label has the pair -1, which is this last one.
     rankings = Rankings(len(tops.each), count, lists, rank, pair, np.append(query, 0))
     return rankings, np.append(grades[kept], UNPOOLED)
-
-
-def _source(name: str, given: Any, shape: Shape) -> str:
-    is_path = isinstance(given, str | PathLike)
-    return locate(Path.cwd(), fspath(given)) if is_path else hold(name, given, shape)

@@ -10,7 +10,7 @@ from typing import Any
 from evalcluster.errors import SetupError
 from evalcluster.inputs import columns
 from evalcluster.inputs.columns import Shape
-from evalcluster.inputs.in_memory import hold
+from evalcluster.inputs.in_memory import hold, is_path
 from evalcluster.inputs.sources import Source, own_key, shown
 from evalcluster.settings import StudySettings
 from evalcluster.settings.files import FileSettings
@@ -37,13 +37,13 @@ class Additions:
         self, name: str, data: Any, shape: Shape, **hints: Any
     ) -> tuple["Additions", str | list[str]]:
         """With `data` held under `name` unless it is a path; and what the settings call it."""
-        if _is_path(data):
+        if is_path(data):
             files = {k: v for k, v in self.table.get("files", {}).items() if k != own_key(name)}
             files |= {own_key(name): hints} if hints else {}
             is_changed = files != self.table.get("files", {})
             added = replace(self, table={**self.table, "files": files}) if is_changed else self
             return added, os.fspath(data)
-        is_list = isinstance(data, list | tuple) and data and all(map(_is_path, data))
+        is_list = isinstance(data, list | tuple) and data and all(map(is_path, data))
         if is_list and shape is not columns.QUERIES:
             if shape is columns.DOCUMENTS and any(map(_is_prose, data)):
                 raise SetupError(
@@ -84,10 +84,6 @@ def built(settings: Mapping[str, Any], queries: Any, corpus: Any, runs: Any) -> 
 
 
 _ANY_JUDGE = {"any": {"provider": "local"}}
-
-
-def _is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)
 
 
 def _is_prose(value: Any) -> bool:

@@ -152,7 +152,7 @@ def _results(found: Any, where: str) -> list[dict[str, str | None]]:
     if type(found).__module__.startswith("pandas"):
         found = with_index(found).to_dict("records") if found.ndim == 2 else _series(found, where)
     elif isinstance(found, Mapping) and found and all(map(is_list, found.values())):
-        found = transposed(found, where)
+        found = transposed(found, Source(where))
     elif hasattr(found, "__arrow_c_stream__") and hasattr(found, "columns"):
         found = pl.DataFrame(found).to_dicts()
     if not is_list(found) and not isinstance(found, Mapping):
@@ -171,7 +171,7 @@ def _results(found: Any, where: str) -> list[dict[str, str | None]]:
 def _series(series: Any, where: str) -> Any:
     """Scores by id, or a column of results."""
     role, by = (
-        next(iter(place([str(n)], RESULT, "")), "") for n in (series.name, series.index.name)
+        next(iter(place([str(n)], RESULT, {})), "") for n in (series.name, series.index.name)
     )
     keys, values = series.index.tolist(), series.tolist()
     if role == "text" and by == "doc_id":

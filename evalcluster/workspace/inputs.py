@@ -15,14 +15,14 @@ import polars as pl
 
 from evalcluster.errors import SetupError, examples, suggest
 from evalcluster.inputs import corpus, logs
-from evalcluster.inputs.files import MissingFileError, find, fingerprint, locate
+from evalcluster.inputs.files import MissingFileError, find, fingerprint_of, locate
 from evalcluster.inputs.formats import beir
 from evalcluster.inputs.fusion import fuse
 from evalcluster.inputs.hashes import TEXT_COLUMNS
 from evalcluster.inputs.queries import Tags, query_files, read_queries
 from evalcluster.inputs.ranking import Run
 from evalcluster.inputs.runs import name_files, read_systems
-from evalcluster.inputs.sources import Source, frame_of, own_key, shown
+from evalcluster.inputs.sources import Source, own_key, without_repeats
 from evalcluster.judges.rubrics import BUILT_IN
 from evalcluster.settings import StudySettings
 from evalcluster.settings.providers import JudgeKind
@@ -46,7 +46,7 @@ class StudyInputs:
         )
         self._logged: tuple[pl.DataFrame | None, pl.DataFrame] | None = None
 
-    def locate(self, path: str) -> str:
+    def locate(self, path: str) -> Source:
         return self._held.get(path) or self._source(locate(self._base, path))
 
     def _source(self, location: str) -> Source:
@@ -62,35 +62,36 @@ class StudyInputs:
         pattern = locate(Path(glob.escape(str(self._base))), key)
         return f"{location}/".startswith(f"{place}/") or fnmatchcase(location, pattern)
 
-    def _find(self, pattern: str) -> list[str]:
+    def _find(self, pattern: str) -> list[Source]:
         if pattern in self._held:
             return [self._held[pattern]]
         return [self._source(file) for file in find(self._base, pattern)]
 
     @cached_property
-    def _own_files(self) -> dict[str, str]:
+    def _own_files(self) -> dict[str, Source]:
         files = {name: self.locate(s.run) for name, s in self._settings.systems.items() if s.run}
         for name, file in files.items():
             own = self._settings.files.get(own_key(f"run of {name}"))
-            if own and isinstance(file, Source) and file.frame is None:
-                hints = {**file.hints, **own.model_dump(exclude_none=True)}
-                files[name] = Source(file, file.key, hints)
+            if own and not file.in_memory:
+                hints = {**file.settings, **own.model_dump(exclude_none=True)}
+                files[name] = Source(file.location, file.key, hints)
         return files
 
     @cached_property
-    def _listed(self) -> list[str]:
-        return list(
-            dict.fromkeys(f for pattern in self._settings.runs for f in self._find(pattern))
-        )
+    def _listed(self) -> list[Source]:
+        return without_repeats(f for pattern in self._settings.runs for f in self._find(pattern))
+
+    def _is_own(self, file: Source) -> bool:
+        return any(file.location == own.location for own in self._own_files.values())
 
     @cached_property
-    def run_files(self) -> dict[str, str]:
+    def run_files(self) -> dict[str, Source]:
         """By the name of the system, or of the file where a column names its systems."""
         own = self._own_files
-        files = name_files(file for file in self._listed if file not in own.values())
+        files = name_files(file for file in self._listed if not self._is_own(file))
         for name in sorted(files.keys() & own.keys()):
             raise self._error(
-                f"names both {shown(files[name])} and {shown(own[name])} as {name}. Rename one."
+                f"names both {files[name].shown} and {own[name].shown} as {name}. Rename one."
             )
         if not files and not own:
             raise self._error('has no systems. Add runs = ["runs/*.run"], or call add_system.')
@@ -143,7 +144,7 @@ class StudyInputs:
             ),
             self.by_id,
             self._own_files,
-            [file for file in self._listed if file in self._own_files.values()],
+            [file for file in self._listed if self._is_own(file)],
         )
         self._logged = self._queries_in(runs), _documents_in(runs)
         self._add_hybrids(runs)
@@ -203,14 +204,14 @@ class StudyInputs:
         return pl.concat(found, rechunk=False)
 
     @cached_property
-    def _corpus(self) -> list[str]:
-        return list(dict.fromkeys(file for pattern in self.corpus for file in self._find(pattern)))
+    def _corpus(self) -> list[Source]:
+        return without_repeats(file for pattern in self.corpus for file in self._find(pattern))
 
     @property
     def has_text_files(self) -> bool:
         return any(isinstance(what, dict) for _, what in self._named())
 
-    def _named(self) -> Iterator[tuple[str, str | dict[str, int] | None]]:
+    def _named(self) -> Iterator[tuple[str, Source | dict[str, int] | None]]:
         """What the pool is made of: a file, a folder's listing, or None for what is absent."""
         if self._settings.queries:
             files = query_files(self.locate(self._settings.queries))
@@ -222,8 +223,11 @@ class StudyInputs:
             for location in self._corpus:
                 tables, texts = corpus.expand(location)
                 for file in tables or [location]:
-                    is_one = len(self._corpus) == 1 and file == self.locate(self.corpus[0])
-                    name = file.removeprefix(f"{self._base}/")
+                    is_one = (
+                        len(self._corpus) == 1
+                        and file.location == self.locate(self.corpus[0]).location
+                    )
+                    name = file.location.removeprefix(f"{self._base}/")
                     yield "corpus" if is_one else f"corpus/{name}", texts or file
         except MissingFileError:
             yield "corpus", None
@@ -236,11 +240,11 @@ class StudyInputs:
     def fingerprints(self) -> tuple[dict[str, str], bool]:
         """The SHA-256 of each input that is present, and whether all are."""
 
-        def digest(what: str | dict[str, int] | None) -> str | None:
+        def digest(what: Source | dict[str, int] | None) -> str | None:
             if isinstance(what, dict):
                 return sha256(json.dumps(what).encode()).hexdigest()
             with suppress(MissingFileError):
-                return what and fingerprint(what)
+                return fingerprint_of(what) if what else None
             return None
 
         named = dict(self._named())
@@ -250,16 +254,16 @@ class StudyInputs:
         return present, len(present) == len(named)
 
     def files(self) -> list[str]:
-        found = [what for _, what in self._named() if isinstance(what, str)]
+        found = [what for _, what in self._named() if isinstance(what, Source)]
         with suppress(MissingFileError):
             for folder in self._corpus:
-                found += [corpus.member(folder, name) for name in corpus.expand(folder)[1]]
+                found += [folder.member(name) for name in corpus.expand(folder)[1]]
         for judge in self._settings.judges.values():
             if judge.path:
                 found.append(beir.qrels(self.locate(judge.path)) or self.locate(judge.path))
             if judge.rubric.lower() not in BUILT_IN:
                 found.append(self.locate(judge.rubric))
-        return [str(file) for file in dict.fromkeys(found) if frame_of(file) is None]
+        return [file.location for file in without_repeats(found) if not file.in_memory]
 
     def _check_file_keys(self) -> None:
         """A misspelt key would leave a file to be read in the wrong way."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from evalcluster.errors import SetupError
 from evalcluster.inputs.files import MissingFileError
+from evalcluster.inputs.notes import SUMMARIES, Note, sentences
 from evalcluster.pool import Pool
 from evalcluster.settings import StudySettings
 from evalcluster.settings.systems import DERIVED
@@ -13,6 +14,22 @@ from evalcluster.store.studies import StudyRecords
 from evalcluster.workspace.inputs import StudyInputs
 
 _READERS = 2  # raise it when the same files come to give another pool
+
+
+def _with_structured_notes(saved: dict[str, Any]) -> dict[str, Any]:
+    """Returns a snapshot's description of its pool, with `structured_notes` if it lacks them.
+
+    Version 0.3 saved only the sentences, each a summary and perhaps a colon and details.
+    """
+    if "structured_notes" in saved:
+        return saved
+    notes = []
+    for sentence in saved["notes"]:
+        summary, _, details = sentence.removesuffix(".").partition(": ")
+        for kind, wording in SUMMARIES.items():
+            if summary.startswith(wording.partition("{}")[0]):
+                notes.append(Note(kind, summary, details).to_json())
+    return saved | {"structured_notes": notes}
 
 
 @dataclass(frozen=True)
@@ -27,7 +44,8 @@ class Snapshots:
         described = {
             "systems": pool.systems,
             "queries": pool.queries,
-            "notes": pool.notes,
+            "notes": sentences(pool.notes),
+            "structured_notes": [note.to_json() for note in pool.notes],
             "tags": pool.tags,
             "recipe": self._recipe,
             "inputs": self.inputs.fingerprints[0],
@@ -35,6 +53,8 @@ class Snapshots:
             # A folder's fingerprint is of its listing, which an edit may leave as it was.
             "content": saved["content"] if self.is_current() else pool.content,
         }
+        if saved and _with_structured_notes(saved) == described:
+            described = saved  # so that the key's absence alone writes no new snapshot
         tables = {"pairs": pool.pairs, "ranks": pool.ranks}
         # A webhook's address is a secret.
         settings = self.settings.model_dump(mode="json", exclude_unset=True, exclude={"drift"})
@@ -44,10 +64,11 @@ class Snapshots:
         snapshot = self.records.snapshot()
         if snapshot is None:
             raise SetupError(f"The store has no study named {self.name}. Run `evalcluster run`.")
-        saved = snapshot["pool"]
+        saved = _with_structured_notes(snapshot["pool"])
+        notes = [Note.from_json(record) for record in saved["structured_notes"]]
         pairs, ranks = (self.records.table(snapshot, name) for name in ("pairs", "ranks"))
         tags = saved.get("tags", {})
-        return Pool(saved["systems"], saved["queries"], pairs, ranks, saved["notes"], tags)
+        return Pool(saved["systems"], saved["queries"], pairs, ranks, notes, tags)
 
     def fingerprints(self) -> dict[str, str]:
         """The SHA-256 of each file that the pool is made of."""

@@ -14,7 +14,8 @@ from evalcluster.folders import Entry, is_s3
 from evalcluster.inputs import logs
 from evalcluster.inputs.files import MissingFileError, beside, locate
 from evalcluster.inputs.labels import read_labels, respelled
-from evalcluster.inputs.sources import shown
+from evalcluster.inputs.notes import Note, NoteKind
+from evalcluster.inputs.sources import Source, shown
 from evalcluster.judges.judge import Judge, Pin, make_judge
 from evalcluster.matching import Lookup, keys_of, numbered, places_among, repeats
 from evalcluster.pool import Pool, build_pool
@@ -45,7 +46,7 @@ class Workspace:
     def inputs(self) -> StudyInputs:
         return StudyInputs(self.settings, self.base, self._additions.held, self._error)
 
-    def locate(self, path: str) -> str:
+    def locate(self, path: str) -> Source:
         return self.inputs.locate(path)
 
     @cached_property
@@ -92,9 +93,9 @@ class Workspace:
         runs, queries = inputs.take_runs(), inputs.queries
         self._check_prefer()
         ids = None if queries is None else queries["id"].to_list()
-        source = self.locate(settings.queries) if settings.queries else "the RAG logs"
+        source = self.locate(settings.queries).location if settings.queries else "the RAG logs"
         pool = build_pool(top_results_of(runs, ids, source, settings.pool_depth, settings.cutoffs))
-        notes = [logs.NOTE] if inputs.has_logs else []
+        notes = [Note.of(NoteKind.RESULTS_ARE_TEXTS)] if inputs.has_logs else []
         return replace(pool, notes=notes + pool.notes, tags=inputs.tags)
 
     def _check_prefer(self) -> None:
@@ -119,7 +120,7 @@ class Workspace:
         if absent := sorted(wanted.filter(rows < 0)):
             if not self.settings.corpus:
                 raise self._error('needs corpus = "FILE": a model judges text, not ids.')
-            corpus = (shown(self.locate(path)) for path in self.inputs.corpus)
+            corpus = (self.locate(path).shown for path in self.inputs.corpus)
             raise SetupError(
                 f"{counted(len(absent), 'pooled document is', 'pooled documents are')} not in "
                 f"{examples(corpus)} ({examples(absent)}). "
@@ -148,14 +149,14 @@ class Workspace:
         """Those of the wanted documents that the study has: id, hash, title and text."""
         return self.inputs.documents(pl.Series(list(wanted), dtype=pl.String))
 
-    def labels(self, location: str) -> pl.DataFrame:
+    def labels(self, source: Source) -> pl.DataFrame:
         """Columns line, query_id, doc_id and grade."""
         try:
             pool = vars(self).get("pool") or self._unchanged_pool or self.pool
             doc_ids, queries = pool.pairs["doc_id"], self.queries
         except MissingFileError:
-            return read_labels(location)
-        labels = respelled(read_labels(location, queries), doc_ids)
+            return read_labels(source)
+        labels = respelled(read_labels(source, queries), doc_ids)
         texts = doc_ids.filter(doc_ids.str.starts_with(logs.PREFIX)).unique()
         if (
             len(texts)
@@ -164,7 +165,7 @@ class Workspace:
         ):
             systems = examples(pool.systems_with(texts.to_list()))
             raise SetupError(
-                f"{shown(location)} labels documents by id, and {systems} gave texts. "
+                f"{source.shown} labels documents by id, and {systems} gave texts. "
                 "Log the ids too and give the corpus, or grade a sheet from `calibrate --sheet`."
             )
         return labels
@@ -191,8 +192,7 @@ class Workspace:
             if not self.snapshots.describes_the_study():
                 raise
         pool = self.snapshots.pool()
-        note = "Input files are absent, so this is the study as the store saw it at its last run."
-        return replace(pool, notes=[*pool.notes, note])
+        return replace(pool, notes=[*pool.notes, Note.of(NoteKind.FILES_ABSENT)])
 
     @cached_property
     def _unchanged_pool(self) -> Pool | None:

@@ -12,6 +12,7 @@ import tomli_w
 
 from evalcluster import SetupError, Study, score
 from evalcluster.inputs.labels import read_labels
+from evalcluster.inputs.sources import Source
 from evalcluster.workspace.workspace import Workspace
 from tests.simulator import KEY, Simulator
 from tests.support.docs import blocks
@@ -455,4 +456,4 @@ def test_published_runs_and_labels():
 def test_published_labels_keep_every_line(name):
     rows = [line.split() for line in (FORMATS / name).read_text().splitlines()]
     expected = {(r[0], r[-2], float(r[-1])) for r in rows if r[-1] != "score"}
-    assert set(read_labels(str(FORMATS / name)).drop("line").rows()) == expected
+    assert set(read_labels(Source(str(FORMATS / name))).drop("line").rows()) == expected

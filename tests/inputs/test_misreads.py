@@ -9,6 +9,7 @@ import pytest
 from evalcluster import SetupError, Study, score
 from evalcluster.inputs.corpus import read_documents
 from evalcluster.inputs.queries import read_queries
+from evalcluster.inputs.sources import Source
 from evalcluster.inputs.survey import survey
 from evalcluster.workspace.function_version import function_version
 from tests.inputs.test_readers import order
@@ -68,7 +69,7 @@ def test_a_header_that_names_several_systems_parts_them():
     "text", ["a\tinput\nb\tmouse\n", "Queries, text, id\nid\ttext\na\tinput\nb\tmouse\n"]
 )
 def test_queries_keep_their_first_row_and_their_ids(text):
-    queries, _ = read_queries(str(write(Path("q.tsv"), text)))
+    queries, _ = read_queries(Source(str(write(Path("q.tsv"), text))))
     assert queries.select("id", "text").rows() == [("a", "input"), ("b", "mouse")]
 
 
@@ -140,7 +141,7 @@ def test_a_query_that_comes_again_further_down_is_noted(score, note):
     rows = (f"why,{A}", f"why,{B}", f"how,{A}", "why,c d")
     text = f"query,passage{score}\n" + "".join(f"{row}{score and ',1'}\n" for row in rows)
     study = Study.build("x", runs=write(Path("s.csv"), text), judges={"j": {"provider": "local"}})
-    assert any(note in said for said in study._open().pool.notes)
+    assert any(note in str(said) for said in study._open().pool.notes)
 
 
 def test_each_system_reads_a_file_its_own_way():
@@ -251,4 +252,6 @@ def test_a_shard_may_be_named_like_a_file_about_the_corpus(tmp_path):
     for name in ("state-laws", "license-terms"):
         write(Path(f"c/{name}.jsonl"), [{"id": name, "text": A}])
     write(Path("c/state.json"), json.dumps({"split": None}))
-    assert read_documents(str(tmp_path / "c"), {"state-laws", "license-terms"}).height == 2
+    assert (
+        read_documents([Source(str(tmp_path / "c"))], {"state-laws", "license-terms"}).height == 2
+    )

@@ -137,7 +137,7 @@ def test_an_id_meets_its_label_in_either_unicode_form(tmp_path):
 
 def test_a_tag_is_one_value_however_it_was_typed(tmp_path):
     path = write(tmp_path / "q.csv", "id,text,kind\n1,a,How to\n2,b, how\xa0to\n3,c,\n")
-    assert read_queries(str(path))[1] == {"kind": {"1": "How to", "2": "How to"}}
+    assert read_queries(Source(str(path)))[1] == {"kind": {"1": "How to", "2": "How to"}}
 
 
 def test_labels_read_alike_with_no_header_and_mteb_models_go_by_their_folders(tmp_path):
@@ -154,13 +154,13 @@ def test_an_archive_that_is_cut_or_has_no_end_is_refused(tmp_path, monkeypatch, 
     path = write(tmp_path / f"c.tsv.{packing}", "".join(f"d{n}\ttext\n" for n in range(999)))
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(SetupError, match="cannot be read"):
-        read_documents(str(path), {"d1"})
+        read_documents([Source(str(path))], {"d1"})
     monkeypatch.setattr(files, "MAX_LINE_BYTES", 1 << 16)
     monkeypatch.setattr(files, "_BLOCK_BYTES", 1 << 18)
     path.write_bytes(PACKERS[packing]((b"d\t" + b"x" * 20_000 + b"\n") * 400))
     monkeypatch.setattr(files, "_MAX_PACKING", 20)
     with pytest.raises(SetupError, match="unpacks to more than the limit"):
-        read_documents(str(path), {"d1"})
+        read_documents([Source(str(path))], {"d1"})
 
 
 def test_the_stated_limits_hold_for_gzip_parquet_and_xml(tmp_path):
@@ -170,10 +170,10 @@ def test_the_stated_limits_hold_for_gzip_parquet_and_xml(tmp_path):
     rows.write_parquet(tmp_path / "c.parquet", row_group_size=10**8, statistics=False)
     for name in ("c.tsv.gz", "c.parquet"):
         with pytest.raises(SetupError, match="limit of 200 times its size"):
-            read_documents(str(tmp_path / name), {"d1"})
+            read_documents([Source(str(tmp_path / name))], {"d1"})
     laughs = '<!DOCTYPE t [<!ENTITY a "aa">]><topics><topic number="1">&a;</topic></topics>'
     with pytest.raises(SetupError, match="declares entities"):
-        read_queries(str(write(tmp_path / "t.xml", laughs)))
+        read_queries(Source(str(write(tmp_path / "t.xml", laughs))))
 
 
 texts = st.text(" \t\n\r,;\"'\\[]{}#=a1é가\u2028\x85", min_size=1, max_size=12)
@@ -200,7 +200,7 @@ def test_any_text_comes_back_as_it_was_written(tmp_path, monkeypatch, pairs, nam
     )
     rows = [{"title": title, "id": f"d{n}", "text": text} for n, (title, text) in enumerate(pairs)]
     found = read_documents(
-        str(write(tmp_path / name, WRITERS[name](rows))), {r["id"] for r in rows}
+        [Source(str(write(tmp_path / name, WRITERS[name](rows))))], {r["id"] for r in rows}
     )
     assert found.select(*rows[0]).to_dicts() == [
         {k: normalised(v) for k, v in r.items()} for r in rows
@@ -263,12 +263,12 @@ def test_no_damage_gives_a_traceback(tmp_path, name, edits):
     for share, length, junk in edits:
         start = math.floor(share * len(data))
         data = data[:start] + junk + data[start + length :]
-    path = str(write(tmp_path / name, data))
+    path = Source(str(write(tmp_path / name, data)))
     for read in (
         lambda: order(tmp_path / name, data, by_id="log" not in name),
         lambda: read_labels(path),
         lambda: read_queries(path),
-        lambda: read_documents(path, {"d1"}),
+        lambda: read_documents([path], {"d1"}),
     ):
         try:
             read()

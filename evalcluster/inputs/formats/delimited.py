@@ -13,7 +13,7 @@ from evalcluster.inputs import columns
 from evalcluster.inputs.cells import named
 from evalcluster.inputs.columns import Shape
 from evalcluster.inputs.files import MAX_LINE_BYTES, Blocks, unmistakable
-from evalcluster.inputs.sources import at, ending, hints, refuse, setting
+from evalcluster.inputs.sources import Source, refuse
 
 Head = list[tuple[int, str]]
 _MAX_COLUMNS = 2000
@@ -40,49 +40,49 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(reader)]
 
 
-def _separator(line: str, location: str) -> str:
-    if "\t" in line or ending(location) != "csv":
+def _separator(line: str, source: Source) -> str:
+    if "\t" in line or source.ending != "csv":
         return "\t"
     return max(",;", key=lambda separator: len(_cells(line, separator)))
 
 
-def find_header(head: Head, location: str, shape: Shape) -> Header | None:
+def find_header(head: Head, source: Source, shape: Shape) -> Header | None:
     """None where the file starts with data. A header whose names are unknown is an error."""
-    separator = _separator(head[0][1], location)
-    if given := hints(location).get("header"):
+    separator = _separator(head[0][1], source)
+    if given := source.settings.get("header"):
         return Header(list(given), separator)
-    candidates, is_csv = [], ending(location) == "csv"
+    candidates, is_csv = [], source.ending == "csv"
     has_tabs = not is_csv and 2 * sum("\t" in line for _, line in head) > len(head)
     for number, line in head:
         for mark in "\t" if has_tabs or "\t" in line else ",;":
             names = _cells(line, mark)[:_MAX_COLUMNS]
-            if not (hints(location) or columns.may_name(names, shape)):
+            if not (source.settings or columns.may_name(names, shape)):
                 continue
             padded = len(names) > 1 and line.count(mark + " ") >= len(names) - 1
             header = Header(names, mark if len(names) > 1 else separator, number, padded)
-            places = columns.place(names, shape, location)
+            places = columns.place(names, shape, source.settings)
             found = sum(map(bool, places.values()))
             if found > 1 and not columns.lacking(places, shape):
                 return header
-            if line.startswith("#") and not is_csv and not hints(location):
+            if line.startswith("#") and not is_csv and not source.settings:
                 continue
             is_words = not any(re.fullmatch(r"\S*\d\S*", name) for name in names[:1])
             if found and is_words and not any(re.fullmatch(r"[-\d.,]+", name) for name in names):
                 candidates.append((found, len(names), -number, header))
     if candidates:
         found, _, _, header = max(candidates, key=lambda candidate: candidate[:3])
-        is_first = header.line == head[0][0] and not _is_id_and_text(head, location, shape)
+        is_first = header.line == head[0][0] and not _is_id_and_text(head, source, shape)
         if found > 1 or is_first or is_csv:
             return header
-    if hints(location).keys() & shape.roles.keys():
+    if source.settings.keys() & shape.roles.keys():
         return Header(_cells(head[0][1], separator), separator, head[0][0])
     return None
 
 
-def _is_id_and_text(head: Head, location: str, shape: Shape) -> bool:
+def _is_id_and_text(head: Head, source: Source, shape: Shape) -> bool:
     """Whether the first line is like the others, though its text is some column's name."""
     rows = [line.split("\t") for _, line in head]
-    if 2 not in shape.bare or hints(location) or len(rows) < 2 or len(rows[0]) != 2:
+    if 2 not in shape.bare or source.settings or len(rows) < 2 or len(rows[0]) != 2:
         return False
     ids = [row[0] for row in rows]
     if columns.may_name(ids[:1], shape) or len({*ids}) < len(ids):
@@ -92,9 +92,9 @@ def _is_id_and_text(head: Head, location: str, shape: Shape) -> bool:
     return are_words and (not is_telling or len({*map(len, ids)}) == 1)
 
 
-def bare_header(head: Head, location: str, shape: Shape) -> Header:
+def bare_header(head: Head, source: Source, shape: Shape) -> Header:
     """What the columns of a file with no header are taken to be."""
-    separator = _separator(head[0][1], location)
+    separator = _separator(head[0][1], source)
     first, *others = (_cells(line.rstrip(separator), separator) or [""] for _, line in head)
     names = shape.bare.get(len(first), shape.bare[min(shape.bare)])
     numbered = [bool(re.search(r"\d", cells[0])) for cells in others]
@@ -103,18 +103,18 @@ def bare_header(head: Head, location: str, shape: Shape) -> Header:
         roles = " and ".join(f'{roles[0]} = "COLUMN"' for roles in shape.needs)
         roles = f'query_id = "COLUMN" and {roles}' if shape is columns.QUERIES else roles
         raise SetupError(
-            f"{at(location, head[0][0])}: this looks like a header, with names that are not "
-            f"known. Rename them to {', '.join(names)}, or {setting(location, roles)}. "
+            f"{source.at(head[0][0])}: this looks like a header, with names that are not "
+            f"known. Rename them to {', '.join(names)}, or {source.how_to_set(roles)}. "
             f"If it is data, set header = {list(names)} there."
         )
     return Header(list(names), separator)
 
 
-def read(location: str, blocks: Blocks, header: Header, shape: Shape) -> Iterator[pl.DataFrame]:
+def read(source: Source, blocks: Blocks, header: Header, shape: Shape) -> Iterator[pl.DataFrame]:
     names = list(header.names)
     while header.separator == "\t" and len(names) > 1 and not names[-1]:
         names.pop()
-    places = columns.require(names, shape, location, at(location, max(header.line, 1)))
+    places = columns.require(names, shape, source, source.at(max(header.line, 1)))
     # Tabs belong to the text only where it is the last column.
     open_ended = [names[-1]] in (places.get("text"), places.get("query"))
     labels = [
@@ -125,8 +125,8 @@ def read(location: str, blocks: Blocks, header: Header, shape: Shape) -> Iterato
     *above, block = block.split(b"\n", header.line)
     all_quoted = bool(above) and above[-1].startswith(b'"')
     blocks = chain([(header.line + 1, block)], blocks)
-    table = _Table(location, names, header.separator, header.padded, open_ended)
-    is_quoted = header.separator != "\t" or hints(location).get("quoted")
+    table = _Table(source, names, header.separator, header.padded, open_ended)
+    is_quoted = header.separator != "\t" or source.settings.get("quoted")
     if is_quoted is None:
         is_quoted = all_quoted or table.is_quoted(block.decode())
     for cells in table.quoted(blocks) if is_quoted else table.plain(blocks):
@@ -141,7 +141,7 @@ def read(location: str, blocks: Blocks, header: Header, shape: Shape) -> Iterato
 class _Table:
     """Splits lines into frames of line and one column for each name, numbered from 0."""
 
-    location: str
+    source: Source
     names: list[str]
     separator: str
     padded: bool
@@ -167,9 +167,7 @@ class _Table:
         """TSV in which a line is a row, whatever quotes it holds."""
         for first, block in blocks:
             rows = self._split(first, block)
-            refuse(
-                rows, self._misfit, self.location, lambda r: self._wrong(r["row"].count("\t") + 1)
-            )
+            refuse(rows, self._misfit, self.source, lambda r: self._wrong(r["row"].count("\t") + 1))
             if b'"' in block:
                 rows = rows.with_columns(map(self._unquoted, self.keys))
             yield rows.drop("row")
@@ -209,7 +207,7 @@ class _Table:
                 break
         if rest:
             raise SetupError(
-                f"{at(self.location, line)}: a quote opens here and does not close within the "
+                f"{self.source.at(line)}: a quote opens here and does not close within the "
                 'file, or the limit of 32 MB. Close it, and write a quote in a text as "".'
             )
 
@@ -247,12 +245,12 @@ class _Table:
                 cells.append(found[3] if found[1] is None else found[1].replace('""', '"'))
                 end, is_open = found.end() + 1, found[2] is not None
                 if len(cells) > 10 * _MAX_COLUMNS:
-                    raise SetupError(f"{at(self.location, line)}: {self._wrong(len(cells))}")
+                    raise SetupError(f"{self.source.at(line)}: {self._wrong(len(cells))}")
             if is_open:
                 break
             if "".join(cells).strip():
                 if len(cells) < width or "".join(cells[width:]).strip():
-                    raise SetupError(f"{at(self.location, line)}: {self._wrong(len(cells))}")
+                    raise SetupError(f"{self.source.at(line)}: {self._wrong(len(cells))}")
                 rows.append([*cells[:width], line])
             line, start = line + block.count("\n", start, end), end
         schema = {**dict.fromkeys(self.keys, pl.String), "line": pl.UInt32}
@@ -264,7 +262,7 @@ class _Table:
         if self.separator == "\t":
             remedy = (
                 "Save the file as tab-separated, or end the name of a CSV in .csv. If cells in "
-                f"quotes span lines, {setting(self.location, 'quoted = true')}"
+                f"quotes span lines, {self.source.how_to_set('quoted = true')}"
             )
         return (
             f"expected {len(self.names)} fields separated by {marks} "

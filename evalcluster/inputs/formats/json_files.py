@@ -14,23 +14,23 @@ from evalcluster.inputs.cells import IDS, NUMBERS, named
 from evalcluster.inputs.columns import RESULT, Places, Shape
 from evalcluster.inputs.files import Blocks, count_lines
 from evalcluster.inputs.records import from_records
-from evalcluster.inputs.sources import at, ending, shown
+from evalcluster.inputs.sources import Source, shown
 
 _SAMPLE = 50  # lines of a block that show its keys
 
 
-def is_json(location: str, start: str) -> bool:
-    named_so = ending(location) in ("json", "jsonl", "ndjson")
+def is_json(source: Source, start: str) -> bool:
+    named_so = source.ending in ("json", "jsonl", "ndjson")
     return named_so or bool(re.match(r'\s*(\[\s*)?\{\s*"', start))
 
 
-def has_lines(location: str, start: str) -> bool:
+def has_lines(source: Source, start: str) -> bool:
     """Whether it is JSON Lines, whatever the file's name says."""
     first, _, rest = start.lstrip().partition("\n")
     if first.startswith("[") or first.strip() == "{":
         return False
     is_followed = first.rstrip().endswith("}") and rest.lstrip().startswith("{")
-    return is_followed or ending(location) in ("jsonl", "ndjson")
+    return is_followed or source.ending in ("jsonl", "ndjson")
 
 
 def parse(text: str, location: str) -> Any:
@@ -44,18 +44,18 @@ def _reason(error: ValueError) -> str:
     return str(error)[:200].replace("recursion limit exceeded", "nested past the limit of 200")
 
 
-def read_lines(location: str, blocks: Blocks, shape: Shape) -> Iterator[pl.DataFrame]:
+def read_lines(source: Source, blocks: Blocks, shape: Shape) -> Iterator[pl.DataFrame]:
     for first, block in blocks:
         rows = None
         if not shape.has_tags:  # any line may bring a new tag
             with suppress(pl.exceptions.PolarsError, ValueError):
-                rows = _at_once(location, first, block, shape)
+                rows = _at_once(source, first, block, shape)
         if rows is None:
-            rows = from_records(_objects(location, first, block.decode()), location, shape)
+            rows = from_records(_objects(source, first, block.decode()), source, shape)
         yield rows
 
 
-def _objects(location: str, first: int, block: str) -> Iterator[tuple[int, Any]]:
+def _objects(source: Source, first: int, block: str) -> Iterator[tuple[int, Any]]:
     for found in re.finditer(r"(\s*)([^\n]*)", block):
         first += found[1].count("\n")
         try:
@@ -64,21 +64,21 @@ def _objects(location: str, first: int, block: str) -> Iterator[tuple[int, Any]]
         except ValueError as error:
             reason = _reason(error).replace("line 1 ", "")
             raise SetupError(
-                f"{at(location, first)}: not valid JSON ({reason}). Expected one object a line."
+                f"{source.at(first)}: not valid JSON ({reason}). Expected one object a line."
             ) from None
 
 
-def _at_once(location: str, first: int, block: bytes, shape: Shape) -> pl.DataFrame | None:
+def _at_once(source: Source, first: int, block: bytes, shape: Shape) -> pl.DataFrame | None:
     """A block whose lines are all alike, read by Polars. None if it needs a closer look."""
     starts = block[: 1 << 18].split(b"\n", _SAMPLE)[:-1] or [block[: block.index(b"\n")]]
     sample = [jiter.from_json(line) for line in starts if line.strip()]
     if not sample or not all(isinstance(record, dict) for record in sample):
         return None
     keys = list(dict.fromkeys(key for record in sample for key in record))
-    places = columns.place(keys, shape, location)
+    places = columns.place(keys, shape, source.settings)
     if columns.lacking(places, shape):
         return None
-    columns.require(keys, shape, location, at(location, first))
+    columns.require(keys, shape, source, source.at(first))
     schema = _schema(sample, places, shape)
     # A role may first appear further down.
     late = {role: pl.String for role in shape.roles if role not in places and role not in keys}
@@ -107,7 +107,7 @@ def _schema(sample: list[Any], places: Places, shape: Shape) -> dict[str, pl.Dat
             if lists:
                 items = [item for values in lists for item in values[:3] if isinstance(item, dict)]
                 keys = list(dict.fromkeys(key for item in items for key in item))
-                inner = columns.place(keys, RESULT, "")
+                inner = columns.place(keys, RESULT, {})
                 if items and (columns.lacking(inner, RESULT) or {"_source", "payload"} & {*keys}):
                     raise ValueError
                 late = {role: pl.String() for role in ("title", "score") if role not in inner}

@@ -15,19 +15,19 @@ import polars as pl
 
 from evalcluster.errors import SetupError
 from evalcluster.inputs import columns
-from evalcluster.inputs.files import blocks, whole
-from evalcluster.inputs.sources import at, ending, shown
+from evalcluster.inputs.files import blocks, read_text
+from evalcluster.inputs.sources import Source
 
 _CELL_CHARACTERS = 30_000  # Excel cuts a cell at 32,767
 _PAIR = re.compile(r"of(\d+)/([^/]+)/([^/]+)")
 _SCHEMA = {"line": pl.UInt32, "query_id": pl.String, "doc_id": pl.String, "grade": pl.Float64}
 
 
-def is_sheet(location: str) -> bool:
+def is_sheet(source: Source) -> bool:
     """Whether a file of labels is one of these sheets, and not any other table."""
-    if ending(location) != "csv":
+    if source.ending != "csv":
         return False
-    _, head = next(blocks(location), (1, b""))
+    _, head = next(blocks(source), (1, b""))
     lines = head.decode().lower().split("\n", columns.HEADER_WITHIN)[: columns.HEADER_WITHIN]
     headers = (set(re.findall(r"\w+", line)) for line in lines)
     return any(
@@ -54,28 +54,28 @@ def write_sheet(rows: pl.DataFrame) -> bytes:
     return file.getvalue().encode("utf-8-sig")  # the mark tells Excel the encoding
 
 
-def read_sheet(location: str) -> pl.DataFrame:
+def read_sheet(source: Source) -> pl.DataFrame:
     """Columns line, query_id, doc_id and grade, which is null where the cell is blank."""
     found, sizes = [], set()
-    for line, pair, grade in _cells(location):
+    for line, pair, grade in _cells(source):
         if not (match := _PAIR.fullmatch(pair)):
-            raise SetupError(f"{at(location, line)}: the pair column was changed. Restore it.")
+            raise SetupError(f"{source.at(line)}: the pair column was changed. Restore it.")
         if grade and not re.fullmatch(r"\d+([.,]0*)?", grade):
-            raise SetupError(f"{at(location, line)}: the grade is {grade[:40]!r}, not 0, 1, 2, ...")
+            raise SetupError(f"{source.at(line)}: the grade is {grade[:40]!r}, not 0, 1, 2, ...")
         sizes.add(int(match[1]))
         number = float(grade.replace(",", ".")) if grade else None
         found.append((line, unquote(match[2]), unquote(match[3]), number))
     sheet = pl.DataFrame(found, _SCHEMA, orient="row")
     if sizes != {sheet["query_id"].n_unique()}:
         raise SetupError(
-            f"{shown(location)}: has {sheet['query_id'].n_unique()} queries, not those of one "
+            f"{source.shown}: has {sheet['query_id'].n_unique()} queries, not those of one "
             "whole sample. Restore its rows: leaving queries out would bias the result."
         )
     return sheet.sort(pl.col("grade").is_null(), maintain_order=True)  # a copied row may be blank
 
 
-def _cells(location: str) -> Iterator[tuple[int, str, str]]:
-    text = whole(location)
+def _cells(source: Source) -> Iterator[tuple[int, str, str]]:
+    text = read_text(source)
     try:
         for separator in ",;\t":  # spreadsheets save by the user's region
             reader = csv.reader(io.StringIO(text), delimiter=separator)
@@ -88,8 +88,8 @@ def _cells(location: str) -> Iterator[tuple[int, str, str]]:
                             yield reader.line_num, cells[places[0]], cells[places[1]]
                     return
     except csv.Error as error:
-        raise SetupError(f"{at(location, reader.line_num)}: not valid CSV ({error}).") from None
+        raise SetupError(f"{source.at(reader.line_num)}: not valid CSV ({error}).") from None
     raise SetupError(
-        f"{shown(location)}: has no columns named pair and grade. Restore them, as "
+        f"{source.shown}: has no columns named pair and grade. Restore them, as "
         "`evalcluster calibrate --sheet` wrote them."
     )

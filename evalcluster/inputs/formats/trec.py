@@ -13,7 +13,7 @@ from evalcluster.errors import SetupError
 from evalcluster.inputs import columns
 from evalcluster.inputs.files import Blocks, unmistakable
 from evalcluster.inputs.formats.delimited import Head, Header
-from evalcluster.inputs.sources import at
+from evalcluster.inputs.sources import Source
 
 _SPACE = ord(" ")
 _NUMBER = re.compile(r"[-+]?\.?\d[-+.\deE]*")
@@ -57,7 +57,7 @@ def lies_under(header: Header, head: Head, layout: Layout) -> bool:
         return len(names) == 1 or not all(header.separator in line for line in lines)
     if len(names) != len(layout.fields) or _places(names, layout) != _wanted(layout):
         return False
-    second, tag = (columns.place(part, columns.RUNS, "") for part in (names[1:2], names[5:]))
+    second, tag = (columns.place(part, columns.RUNS, {}) for part in (names[1:2], names[5:]))
     return not second and tag.keys() <= {"system", "variant"}
 
 
@@ -71,14 +71,14 @@ def _places(names: list[str], layout: Layout) -> list[int | None]:
 
 
 def read(
-    location: str, blocks: Blocks, layout: Layout, with_tag: bool = False
+    source: Source, blocks: Blocks, layout: Layout, with_tag: bool = False
 ) -> Iterator[pl.DataFrame]:
     """Columns line, query_id, doc_id and the layout's value."""
     for first, block in blocks:
         data = block.replace(b"\t", b" ")
         frame = _plain(first, data, layout)
         if frame is None:
-            frame = _checked(location, first, data, layout)
+            frame = _checked(source, first, data, layout)
         kept = {"line": frame["line"], "query_id": frame["query"], "doc_id": frame["document"]}
         kept[layout.value] = frame[layout.value] + 0.0  # -0.0 becomes 0.0
         yield pl.DataFrame(kept | ({"tag": frame["tag"]} if with_tag else {}))
@@ -96,7 +96,7 @@ def _plain(first: int, data: bytes, layout: Layout) -> pl.DataFrame | None:
     return None if has_gaps or has_comments or frame[layout.value].is_nan().any() else frame
 
 
-def _checked(location: str, first: int, data: bytes, layout: Layout) -> pl.DataFrame:
+def _checked(source: Source, first: int, data: bytes, layout: Layout) -> pl.DataFrame:
     codes = np.frombuffer(data, np.uint8)
     if data.startswith(b" ") or ((codes[1:] == _SPACE) & (codes[:-1] <= _SPACE)).any():
         data = re.sub(rb"(?m)^ ", b"", re.sub(b" {2,}", b" ", data))
@@ -110,10 +110,10 @@ def _checked(location: str, first: int, data: bytes, layout: Layout) -> pl.DataF
         raise_if_empty=False,
     )
     if first == 1:
-        frame = frame[_header_lines(frame, location, layout) :]
+        frame = frame[_header_lines(frame, source, layout) :]
     frame = frame.filter(~frame["query"].str.starts_with("#"))  # null for a blank line
     parsed = frame[layout.value].cast(pl.Float64, strict=False)
-    _check(frame.with_columns(parsed=parsed), location, layout)
+    _check(frame.with_columns(parsed=parsed), source, layout)
     return frame.with_columns(parsed)
 
 
@@ -123,7 +123,7 @@ def _fields(first: int, data: bytes, **options: Any) -> pl.DataFrame:
     return rows.with_row_index("line", first)
 
 
-def _header_lines(frame: pl.DataFrame, location: str, layout: Layout) -> int:
+def _header_lines(frame: pl.DataFrame, source: Source, layout: Layout) -> int:
     """How many lines a header takes, with any title above it."""
     wanted = _wanted(layout)
     for line, *row in frame.head(columns.HEADER_WITHIN).iter_rows():
@@ -137,13 +137,13 @@ def _header_lines(frame: pl.DataFrame, location: str, layout: Layout) -> int:
             return int(line)
         if None not in found:
             raise SetupError(
-                f"{at(location, line)}: the header's columns are not in TREC's order "
+                f"{source.at(line)}: the header's columns are not in TREC's order "
                 f"({' '.join(layout.fields)}). Reorder them."
             )
     return 0
 
 
-def _check(frame: pl.DataFrame, location: str, layout: Layout) -> None:
+def _check(frame: pl.DataFrame, source: Source, layout: Layout) -> None:
     def number(field: str) -> pl.Expr:
         return pl.col(field).cast(pl.Float64, strict=False)
 
@@ -161,7 +161,7 @@ def _check(frame: pl.DataFrame, location: str, layout: Layout) -> None:
         return
     row = bad.row(0, named=True)
     fault = next(name for name, test in faults.items() if bad.select(test).item())
-    where, shape = at(location, row["line"]), " ".join(layout.fields)
+    where, shape = source.at(row["line"]), " ".join(layout.fields)
     if fault != "count":
         kind = "a whole number" if fault in layout.whole else "a number such as 2 or 0.75"
         raise SetupError(

@@ -9,6 +9,7 @@ import polars as pl
 from evalcluster.errors import SetupError, counted, examples
 from evalcluster.grading.judge_grades import JudgeGrades
 from evalcluster.grading.session import JudgingSession
+from evalcluster.inputs.notes import sentences
 from evalcluster.pool import Pool
 from evalcluster.results.base import Interval
 from evalcluster.stats import correction
@@ -117,7 +118,7 @@ def estimated(
     best = [s.name for s in systems if too_few or s.difference_interval[1] >= -EQUAL_WITHIN]
     slack = np.ptp(figures[str(deciding)][:, :2], axis=1).max()
     lacking = other.unfinished(pair_status, len(best) == 1 or slack < _NEGLIGIBLE, command)
-    notes = list(pool.notes)
+    notes = sentences(pool.notes)
     if other.is_labels and not other.labelled_queries.issuperset(pool.queries):
         notes.append(
             f"{other.judge.name} has labels for only some queries. The estimates hold if those "

@@ -25,14 +25,14 @@ def calibrate(
 ) -> Correction | Sheet:
     workspace, count = session.workspace, DEFAULT_QUERIES if queries is None else queries
     other = workspace.judge(against) if against else None
-    labels = workspace.locate(other.settings.path) if other and other.settings.path else ""
+    labels = workspace.locate(other.settings.path) if other and other.settings.path else None
     if sheet:
         target = locate(Path.cwd(), sheet)
         if not target.lower().endswith(".csv"):
             raise SetupError(f"{sheet}: a sheet is CSV, so its name must end in .csv.")
         if not exists(target):
             return _new_sheet(workspace, other.name if other else judge, target, count, seed)
-        if not labels or Path(labels).resolve() != Path(target).resolve():
+        if not labels or Path(labels.location).resolve() != Path(target).resolve():
             raise SetupError(f"{shown(target)} exists, and may hold grades. {_HOW_TO_READ}")
     if other is None:
         raise SetupError(
@@ -45,7 +45,7 @@ def calibrate(
         count = len(people.labelled_queries)
         if unknown := sorted(people.labelled_queries - set(pool.answered)):
             raise SetupError(
-                f"{shown(labels)} has queries that the pool lacks: {examples(unknown)}."
+                f"{labels.shown} has queries that the pool lacks: {examples(unknown)}."
             )
     sample = sample_for(people, pool, count, seed)
     return corrected(session, known, people, pool, sample, f"calibrate --against {other.name}")[0]

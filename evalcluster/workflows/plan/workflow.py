@@ -12,6 +12,7 @@ from evalcluster.grading.estimate import (
 )
 from evalcluster.grading.judge_grades import TRIES, JudgeGrades
 from evalcluster.grading.results import PoolCounts
+from evalcluster.inputs.notes import sentences
 from evalcluster.pool import Pool
 from evalcluster.results.base import combined
 from evalcluster.workflows.plan.result import Plan, SystemDelta
@@ -40,7 +41,7 @@ def plan(judge_grades: JudgeGrades, retry_failed: bool = False) -> Plan:
         **_shape(judge_grades, pool, pair_status, snapshot["pool"]["systems"] if snapshot else []),
         pool_usd=dollars(~pair_status["repeat"]),
         apart_usd=dollars(pl.Series(retrievals)),
-        notes=pool.notes + delta.notes,
+        notes=sentences(pool.notes) + delta.notes,
     )
 
 
@@ -56,7 +57,7 @@ def _for_labels(judge_grades: JudgeGrades) -> Plan:
         **_shape(judge_grades, pool, pair_status.with_columns(grade=None), pool.systems),
         pool_usd=0.0,
         apart_usd=0.0,
-        notes=pool.notes,
+        notes=sentences(pool.notes),
     )
 
 

@@ -12,6 +12,7 @@ from evalcluster.errors import SetupError, counted
 from evalcluster.grading.estimate import dollars_for, estimate
 from evalcluster.grading.judge_grades import JudgeGrades, grades_of, is_open
 from evalcluster.grading.session import JudgingSession
+from evalcluster.inputs.notes import sentences
 from evalcluster.stats.rankings import Floats, Ints
 from evalcluster.stats.selection.bounded import Bounded
 from evalcluster.stats.selection.forecast import LINEAR, Forecaster
@@ -258,7 +259,7 @@ class Rounds:
             "rounds": self.count,
             "seed": self.terms.seed,
             "saving": saving,
-            "notes": list(dict.fromkeys([*self.pool.notes, *said])),
+            "notes": list(dict.fromkeys([*sentences(self.pool.notes), *said])),
         }
 
     def why_open(self, command: str) -> str:

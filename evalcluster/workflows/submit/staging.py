@@ -20,6 +20,8 @@ from evalcluster.errors import SetupError, counted, examples
 from evalcluster.folders import is_s3
 from evalcluster.grading.judge_grades import JudgeGrades
 from evalcluster.inputs.formats.sheet import is_sheet
+from evalcluster.inputs.notes import Note
+from evalcluster.inputs.sources import Source
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.rubrics import BUILT_IN
 from evalcluster.pool import IDS, Pool
@@ -87,6 +89,7 @@ def staged_files(
         by_ids = all(judge.settings.kind is JudgeKind.LABELS for judge in judges)
         fields = dict(vars(workspace.pool if by_ids else _remembered(workspace)))
         files |= {f"{name}.parquet": _parquet(fields.pop(name)) for name in _TABLES}
+        fields["notes"] = [note.to_json() for note in fields["notes"]]
         about |= {"pool": fields, "attributes": workspace.attributes}
     return files | {FILE_NAME: tomli_w.dumps(settings).encode(), _ABOUT: json.dumps(about).encode()}
 
@@ -120,7 +123,7 @@ class StagedWorkspace(Workspace):
         if self._about["weights"]:  # else that folder is best left alone: it may be unreadable
             self.base = self.path.parent
         judges = {
-            name: judge.model_copy(update={"rubric": self.locate(judge.rubric)})
+            name: judge.model_copy(update={"rubric": self.locate(judge.rubric).location})
             for name, judge in self.settings.judges.items()
             if judge.rubric in self._about["copies"]
         }
@@ -132,12 +135,12 @@ class StagedWorkspace(Workspace):
                     "there on every node, or name a model on the hub."
                 )
 
-    def locate(self, path: str) -> str:
+    def locate(self, path: str) -> Source:
         copy = self._about["copies"].get(path)
-        return str(self._folder / copy) if copy else super().locate(path)
+        return Source(str(self._folder / copy)) if copy else super().locate(path)
 
-    def labels(self, location: str) -> pl.DataFrame:
-        return pl.read_parquet(location)
+    def labels(self, source: Source) -> pl.DataFrame:
+        return pl.read_parquet(source.location)
 
     @property
     def attributes(self) -> dict[str, dict[str, Any]]:
@@ -146,7 +149,9 @@ class StagedWorkspace(Workspace):
     @cached_property
     def _staged_pool(self) -> Pool:
         tables = {n: pl.read_parquet(self._folder / f"{n}.parquet") for n in _TABLES}
-        return Pool(**self._about["pool"] | tables)
+        fields = self._about["pool"]
+        notes = [Note.from_json(record) for record in fields["notes"]]
+        return Pool(**fields | tables | {"notes": notes})
 
     @cached_property
     def pool(self) -> Pool:

@@ -6,7 +6,7 @@ from typing import Any
 import tomli_w
 
 from evalcluster.grading.judge_grades import JudgeGrades
-from evalcluster.inputs.files import fingerprint
+from evalcluster.inputs.files import fingerprint_of
 from evalcluster.inputs.formats import beir
 from evalcluster.judges.rubrics import BUILT_IN
 from evalcluster.settings.systems import DERIVED
@@ -43,7 +43,7 @@ def provenance(judge_grades: JudgeGrades, text: bool) -> Provenance:
     inputs = workspace.snapshots.fingerprints()
     if judge.settings.path:
         labels = workspace.locate(judge.settings.path)
-        inputs = {"labels": fingerprint(beir.qrels(labels) or labels)} | inputs
+        inputs = {"labels": fingerprint_of(beir.qrels(labels) or labels)} | inputs
     definition = {} if judge_grades.is_labels else dict(judge.checkpoint.definition)
     if "server" in definition:  # a flag's value can be a password or an address
         definition["server"] = ", ".join(definition["server"]) + " (their values are in the store)"

@@ -37,8 +37,8 @@ class ScoredStudy:
 
 def answer(judge_grades: JudgeGrades, seed: int, text: bool) -> ScoredStudy:
     pool = judge_grades.pool()
-    if not text:  # after its colon, a note lists ids, and an id can be a query's very words
-        pool = replace(pool, notes=[f"{n.partition(': ')[0].rstrip('.')}." for n in pool.notes])
+    if not text:  # a note's details list ids, and an id can be a query's very words
+        pool = replace(pool, notes=[note.without_details() for note in pool.notes])
     pair_status = judge_grades.pair_status(pool.pairs)
     judge_grades.require_grades(pair_status)
     bounds = judge_grades.bounds(pool, pair_status)
