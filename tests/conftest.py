@@ -1,10 +1,14 @@
+"""Fixtures for all tests, and an environment that reaches no real account."""
+
 import os
+import socket
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.simulator import KEY, Simulator
-from tests.support.servers import QUIET, S3Server, ray_cluster
+from tests.support.running_jobs import Screen
+from tests.support.servers import QUIET, S3Server, kill_tree, ray_cluster
 from tests.support.studies import Folder, judge_on
 
 # No test may reach a real account, whatever the contributor's shell holds.
@@ -53,6 +57,38 @@ def make(tmp_path, simulator):
         return Folder(tmp_path / folder, judge or judge_on(simulator), **options)
 
     return make
+
+
+@pytest.fixture
+def launch():
+    """Starts a command on a study folder, and kills it if the test leaves it running."""
+    processes = []
+
+    def launch(folder, *words, **options):
+        processes.append(folder.spawn(*words, **options))
+        return processes[-1]
+
+    yield launch
+    for process in processes:
+        kill_tree(process)
+
+
+@pytest.fixture
+def screen(monkeypatch):
+    """A terminal, wide enough for a whole progress line, to give a command as its stderr."""
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "300")
+    screen = Screen()
+    yield screen
+    screen.close()
+
+
+@pytest.fixture
+def closed_address():
+    """A HOST:PORT that refuses connections, and that nothing else can take during the test."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{reserved.getsockname()[1]}"
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,12 @@
+"""The wheel that users install."""
+
 import os
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
+from tests.support.infra import ROOT
 from tests.support.studies import finish
-
-ROOT = Path(__file__).parents[1]
 
 
 def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(make, tmp_path):
@@ -17,7 +17,8 @@ def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(make, tmp_path
         archive.extractall(tmp_path / "site")
         packed = set(archive.namelist())
     files = (path for path in ROOT.glob("evalcluster/**/*.*") if path.suffix != ".pyc")
-    assert {path.relative_to(ROOT).as_posix() for path in files} <= packed
+    expected = {path.relative_to(ROOT).as_posix() for path in files}
+    assert {name for name in packed if name.startswith("evalcluster/")} == expected
 
     elsewhere = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
     assert finish(make().spawn("run", **elsewhere)).status == 0

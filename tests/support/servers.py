@@ -1,6 +1,7 @@
 """Real servers on loopback: S3, and a Ray cluster."""
 
 import os
+import random
 import secrets
 import shutil
 import socket
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import boto3
 import psutil
+import pytest
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -25,8 +27,11 @@ QUIET = {
     "MINIO_UPDATE": "off",
     "MINIO_BROWSER": "off",
 }
-_SEARCH = os.pathsep.join([os.environ["PATH"], str(Path(__file__).parents[2] / ".tools/bin")])
-_NODE = """
+LOOPBACK = {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+_PROGRAM_PATH = os.pathsep.join([os.environ["PATH"], str(Path(__file__).parents[2] / ".tools/bin")])
+# Below the ports that the system hands out, so no client socket takes one before its server does.
+_TEST_PORTS = range(20_000, 32_000)
+_NODE_SCRIPT = """
 import signal, sys
 from ray._private.node import Node
 from ray._private.parameter import RayParams
@@ -38,22 +43,29 @@ signal.pause()
 
 
 def free_ports(count):
-    with ExitStack() as stack:
-        servers = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [server.getsockname()[1] for server in servers]
+    """Returns `count` consecutive ports on which nothing listens."""
+    while True:
+        first = random.SystemRandom().choice(_TEST_PORTS)
+        ports = list(range(first, first + count))
+        with suppress(OSError), ExitStack() as stack:
+            for port in ports:
+                stack.enter_context(socket.create_server(("127.0.0.1", port)))
+            return ports
 
 
-def wait_until(condition, seconds=90):
+def wait_until(condition, seconds=90, interval=0.02):
+    """Returns the first true value of `condition()`. The time limit only ends a stuck test."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.02)
+        time.sleep(interval)
     return value
 
 
 def kill_tree(process):
+    """Kills a process of ours and its descendants."""
+    if process.poll() is not None:
+        return
     with suppress(psutil.NoSuchProcess):
         for member in [*psutil.Process(process.pid).children(recursive=True), process]:
             with suppress(psutil.NoSuchProcess):
@@ -61,15 +73,36 @@ def kill_tree(process):
     process.wait()
 
 
-def tool(name):
-    return shutil.which(name, path=_SEARCH)
+def still_running(pids):
+    """Returns those of the process ids that have not ended."""
+    running = []
+    for pid in pids:
+        with suppress(psutil.NoSuchProcess):
+            if psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                running.append(pid)
+    return running
+
+
+def find_program(name):
+    """Returns the path of a program on PATH or in .tools/bin, or None."""
+    return shutil.which(name, path=_PROGRAM_PATH)
+
+
+def program_or_skip(name):
+    """Returns the path of a program, or skips the test if it is not installed."""
+    path = find_program(name)
+    if path is None:
+        pytest.skip(f"no {name}: put it on PATH")
+    return path
 
 
 def hiding(folder):
-    """A prefix for a command that must find `folder` empty, where the system allows that."""
+    """Returns a prefix for a command that must find `folder` empty, if the system allows that."""
     prefix = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', folder]
-    allowed = tool("unshare") and subprocess.run([*prefix, "true"], capture_output=True)
-    return prefix if allowed and allowed.returncode == 0 else []
+    if not find_program("unshare"):
+        return []
+    is_allowed = subprocess.run([*prefix, "true"], capture_output=True).returncode == 0
+    return prefix if is_allowed else []
 
 
 class S3Server:
@@ -78,10 +111,11 @@ class S3Server:
     @staticmethod
     def program():
         names = os.environ.get("EVALCLUSTER_TEST_S3", "minio weed").split()
-        return next(filter(None, map(tool, names)), None)
+        return next(filter(None, map(find_program, names)), None)
 
     def __init__(self, folder):
-        self._folder, self._ports = folder, free_ports(8)
+        self._folder = folder
+        self._ports = free_ports(8)
         self.environment = {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self._ports[0]}",
             "AWS_ACCESS_KEY_ID": "tests",
@@ -98,32 +132,34 @@ class S3Server:
         )
 
     def start(self):
-        program, port = self.program(), self._ports
-        command = ["server", str(self._folder), "--address", f"127.0.0.1:{port[0]}"]
-        if program.endswith("weed"):
-            names = [
-                f"{n}.port{g}" for g in ("", ".grpc") for n in ("s3", "master", "volume", "filer")
-            ]
-            command = [
-                "server",
-                f"-dir={self._folder}",
-                "-ip=127.0.0.1",
-                "-ip.bind=127.0.0.1",
-                "-s3",
-            ]
-            command += [f"-{name}={number}" for name, number in zip(names, port, strict=True)]
-            command += ["-volume.max=400", "-master.volumeSizeLimitMB=64", "-s3.port.iceberg=0"]
+        program = self.program()
         keys = {
             "MINIO_ROOT_USER": "tests",
             "MINIO_ROOT_PASSWORD": self.environment["AWS_SECRET_ACCESS_KEY"],
         }
         self._process = subprocess.Popen(
-            [program, *command],
+            [program, "server", *self._options(program)],
             env=os.environ | QUIET | self.environment | keys,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
         wait_until(self._is_up)
+
+    def _options(self, program):
+        if not program.endswith("weed"):
+            return [str(self._folder), "--address", f"127.0.0.1:{self._ports[0]}"]
+        services = ("s3", "master", "volume", "filer")
+        names = [f"{service}.{kind}" for kind in ("port", "port.grpc") for service in services]
+        return [
+            f"-dir={self._folder}",
+            "-ip=127.0.0.1",
+            "-ip.bind=127.0.0.1",
+            "-s3",
+            *(f"-{name}={port}" for name, port in zip(names, self._ports, strict=True)),
+            "-volume.max=400",
+            "-master.volumeSizeLimitMB=64",
+            "-s3.port.iceberg=0",
+        ]
 
     def _is_up(self):
         with suppress(BotoCoreError, ClientError):
@@ -146,8 +182,12 @@ class S3Server:
 
 
 class RayCluster:
+    """Ray nodes on loopback, behind a token. They end when `stack` closes."""
+
     def __init__(self, stack, folder, environment, prefix):
-        self._stack, self._folder, self._prefix = stack, folder, prefix
+        self._stack = stack
+        self._folder = folder
+        self._prefix = prefix
         self.port, closed, self._dashboard_port = free_ports(3)
         self.url = f"http://127.0.0.1:{self._dashboard_port}"
         self.address = f"127.0.0.1:{self.port}"
@@ -157,9 +197,9 @@ class RayCluster:
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         }
         # A closed port as the proxy keeps Ray from asking cloud metadata servers.
-        walled = {"http_proxy": f"http://127.0.0.1:{closed}", "no_proxy": "127.0.0.1,localhost"}
+        proxy = {"http_proxy": f"http://127.0.0.1:{closed}", "no_proxy": "127.0.0.1,localhost"}
         path = {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
-        inherited = os.environ | QUIET | walled | path
+        inherited = os.environ | QUIET | proxy | path
         self._node_environment = inherited | environment | self.environment
 
     def start_head(self, *options, takes_jobs=False):
@@ -171,7 +211,7 @@ class RayCluster:
 
     def add_node(self, **environment):
         # `ray start` refuses a second node while Ray is held to loopback.
-        return self._start("-c", _NODE, self.address, **environment)
+        return self._start("-c", _NODE_SCRIPT, self.address, **environment)
 
     def _start(self, *arguments, **environment):
         home = Path(tempfile.mkdtemp(dir=self._folder))
@@ -201,10 +241,10 @@ def ray_cluster(environment, *options, takes_jobs=False, prefix=()):
 
 
 def workers_under(process):
-    """The judging actors that descend from a process of ours."""
-    found = []
+    """Returns the judging actors that descend from a process of ours."""
+    workers = []
     for child in psutil.Process(process.pid).children(recursive=True):
         with suppress(psutil.Error):
             if "ray::JudgeWorker" in " ".join(child.cmdline()):
-                found.append(child)
-    return found
+                workers.append(child)
+    return workers

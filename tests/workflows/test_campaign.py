@@ -21,7 +21,7 @@ def write_campaign(folder, **settings):
 
 
 @pytest.fixture
-def two(make, simulator):
+def studies(make, simulator):
     """Two studies with stores of their own, each with two judges."""
     judges = {"main": judge_on(simulator), "cheap": judge_on(simulator, model="gpt-6-luna")}
     folders = [make(folder=n, name=n, depth=d, judges=judges) for n, d in (("a", 5), ("b", 4))]
@@ -30,9 +30,11 @@ def two(make, simulator):
     return [folder.save() for folder in folders]
 
 
-def test_one_budget_holds_over_all_studies_and_a_second_command_resumes(two, simulator, tmp_path):
-    first, second = two
-    prices = [folder.study.plan().estimate_usd for folder in two]
+def test_one_budget_holds_over_all_studies_and_a_second_command_resumes(
+    studies, simulator, tmp_path
+):
+    first, second = studies
+    prices = [folder.study.plan().estimate_usd for folder in studies]
     cap = prices[0] + prices[1] / 2
     stopped = cli("campaign", write_campaign(tmp_path, budget_usd=cap), "--json")
     assert (stopped.status, stopped.err.count("Estimate: ")) == (3, 1)
@@ -45,31 +47,33 @@ def test_one_budget_holds_over_all_studies_and_a_second_command_resumes(two, sim
     assert len(simulator.calls) == len(first.pairs) + len(second.pairs)
     assert [entry.calls > 0 for entry in resumed.entries] == [False, True]
     assert sum(e.pool_cost_usd for e in resumed.entries) == pytest.approx(simulator.spent(2, 8))
-    for entry, folder in zip(resumed.entries, two, strict=True):
+    for entry, folder in zip(resumed.entries, studies, strict=True):
         assert entry.systems == folder.study.compare().systems
         assert (entry.reuse, entry.validation) == (folder.study.plan().reuse, [])
 
 
-def test_the_question_is_about_the_total_and_comes_before_any_call(two, simulator, tmp_path):
-    for folder in two:
+def test_the_question_is_about_the_total_and_comes_before_any_call(studies, simulator, tmp_path):
+    for folder in studies:
         for judge in folder.settings["judges"].values():
             judge["price"] = {"input": 40, "output": 100}
         folder.save()
-    each = [
-        folder.study.plan(judge=name).estimate_usd for folder in two for name in ("main", "cheap")
+    estimates = [
+        folder.study.plan(judge=name).estimate_usd
+        for folder in studies
+        for name in ("main", "cheap")
     ]
-    assert max(each) < 5 < sum(each)
+    assert max(estimates) < 5 < sum(estimates)
     file = write_campaign(tmp_path, judges=["main", "cheap"])
     asked = cli("campaign", file)
     assert (asked.status, simulator.calls) == (2, [])
-    assert f"about ${sum(each):,.2f}. Give --yes" in asked.err
+    assert f"about ${sum(estimates):,.2f}. Give --yes" in asked.err
     agreed = cli("campaign", file, "--yes", "--json").json
     assert [(e["study"], e["judge"], e["pool"]["pending"]) for e in agreed["entries"]] == [
         (study, judge, 0) for study in "ab" for judge in ("main", "cheap")
     ]
 
 
-def test_a_faulty_campaign_spends_nothing(two, simulator, tmp_path):
+def test_a_faulty_campaign_spends_nothing(studies, simulator, tmp_path):
     def refused(**settings):
         output = cli("campaign", write_campaign(tmp_path, **settings))
         assert (output.status, simulator.calls) == (2, [])
@@ -79,7 +83,7 @@ def test_a_faulty_campaign_spends_nothing(two, simulator, tmp_path):
     assert "matches no file" in refused(studies=["none/*.toml"])
     assert "no study has a judge nist" in refused(against="nist")
     assert "must be labels" in refused(against="cheap")
-    last = two[1]
+    last = studies[1]
     last.settings["judges"] = last.settings["judges"] | {
         "human": {"provider": "labels", "path": "absent.qrels"}
     }
@@ -95,8 +99,8 @@ def test_a_faulty_campaign_spends_nothing(two, simulator, tmp_path):
 
 def test_the_figures_on_a_case_worked_by_hand(make, tmp_path):
     """Each system retrieves a document of its own, so its P@1 is that document's mean label."""
-    names = {"provider": "labels", "missing": 0}
-    judges = {name: names | {"path": f"{name}.qrels"} for name in ("model", "human")}
+    labels_judge = {"provider": "labels", "missing": 0}
+    judges = {name: labels_judge | {"path": f"{name}.qrels"} for name in ("model", "human")}
     folder = make(queries=22, systems=0, metrics=["P@1"], judges=judges)
     folder.runs = {d: {q: [d] for q in folder.queries} for d in ("d0", "d1", "d2", "d3")}
     folder.save()
@@ -152,8 +156,11 @@ def test_a_campaign_over_dl19_and_dl21_prints_the_validation_table(tmp_path):
             for board in (study.compare(judge=judge).systems for judge in ("gpt", "human"))
         )
         pairs = list(combinations(range(len(ours)), 2))
-        order = [[np.sign(round(own[a] - own[b], 9)) for a, b in pairs] for own in (ours, theirs)]
-        same = np.mean(np.equal(*order))
+        signs = [
+            [np.sign(round(scores[a] - scores[b], 9)) for a, b in pairs]
+            for scores in (ours, theirs)
+        ]
+        same = np.mean(np.equal(*signs))
         (row,) = (line.split() for line in output.out.splitlines() if line.startswith(f"{name}  "))
         assert row[-5:-2] == [
             f"{stats.spearmanr(ours, theirs)[0]:.3f}",

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 
 import httpx2
@@ -10,26 +11,22 @@ import pytest
 from evalcluster import Cluster, SetupError
 from evalcluster.folders import open_folder
 from tests.simulator import KEY
-from tests.simulator.limits import Limits
 from tests.support.docs import blocks
-from tests.support.servers import (
-    free_ports,
-    hiding,
-    kill_tree,
-    ray_cluster,
-    wait_until,
-    workers_under,
-)
+from tests.support.infra import ROOT
+from tests.support.running_jobs import slow_answers, wait_for_callers
+from tests.support.servers import hiding, kill_tree, ray_cluster, wait_until
 from tests.support.studies import Folder, cli, finish, judge_on, write_labels, write_run
 
 # One cluster serves them all, so they must run in one process.
 pytestmark = pytest.mark.xdist_group("submit")
 
-USUAL = "http://127.0.0.1:8265"
+# The address in the docs' examples, which the tests replace with their cluster's.
+DOCS_URL = "http://127.0.0.1:8265"
 
 
 @pytest.fixture(scope="module")
 def laptop(tmp_path_factory):
+    """The folder that holds the studies, and that the cluster's nodes find empty."""
     return tmp_path_factory.mktemp("laptop")
 
 
@@ -51,6 +48,8 @@ def url(head, monkeypatch):
 
 @pytest.fixture
 def study(laptop, simulator, s3, request):
+    """Makes a study on the laptop, by default with its store on S3."""
+
     def study(name="study", judge=None, **options):
         path = laptop / f"{request.node.originalname[-20:]} {name}"
         return Folder(path, judge or judge_on(simulator), **{"store": s3.new_store()} | options)
@@ -58,17 +57,25 @@ def study(laptop, simulator, s3, request):
     return study
 
 
-def contents(folder):
-    store = open_folder(folder.settings["store"])
-    return {entry.key: store.read(entry.key) for entry in store.list()}
+def stored_keys(folder):
+    return [entry.key for entry in open_folder(folder.settings["store"]).list()]
 
 
-def board(result):
+def staged_keys(folder):
+    """Returns the files that `submit` put in the store for a job, and has not removed."""
+    return [key for key in stored_keys(folder) if key.startswith("staged/")]
+
+
+def job_ids(url):
+    return [job.id for job in Cluster(url).jobs().jobs]
+
+
+def ranking(result):
     return result["systems"], result["best"]
 
 
 def test_two_nodes_give_the_local_leaderboard_though_one_is_killed(
-    study, simulator, head, url, laptop, monkeypatch
+    study, simulator, launch, head, url, laptop, monkeypatch
 ):
     (laptop / "own.toml").write_text('instructions = "Grade it."\ngrades = ["No.", "So.", "Yes."]')
     folder = study(judge=judge_on(simulator, rubric="../own.toml"), queries=60)
@@ -86,12 +93,11 @@ def test_two_nodes_give_the_local_leaderboard_though_one_is_killed(
     in_a_folder = study("local", store="store").cli("submit", "--address", url, "run")
     assert (in_a_folder.status, "cannot all see the folder" in in_a_folder.err) == (2, True)
 
-    simulator.limits = Limits(requests=12_000)
-    command = blocks("clusters.md", "sh")[0].replace(USUAL, url).split()[1:]
-    process = folder.spawn(*command, "--workers", 2, "--json")
-    wait_until(lambda: len(simulator.calls) > 150 or process.poll() is not None, 200)
-    assert workers_under(node)
-    kill_tree(node)
+    command = blocks("clusters.md", "sh")[0].replace(DOCS_URL, url).split()[1:]
+    with slow_answers(simulator):
+        process = launch(folder, *command, "--workers", 2, "--json")
+        wait_for_callers(simulator, node, 1)
+        kill_tree(node)
     output = finish(process)
     assert output.status == 0, output.err
     assert output.err.index("Estimate: $") < output.err.index("Best on nDCG@5")
@@ -100,24 +106,22 @@ def test_two_nodes_give_the_local_leaderboard_though_one_is_killed(
     record = httpx2.get(f"{url}/api/jobs/", headers=token).text
     assert output.json["job"]["id"] in record
     assert KEY not in record + output.err
-    stored = contents(folder)
-    assert not any(key.startswith("staged/") for key in stored)
-    assert {row["text"] for row in folder.rows("texts")} <= {
-        *folder.queries.values(),
-        *folder.documents.values(),
-    } - {"nobody retrieves this"}
-    assert board(folder.cli("compare", "--json").json) == board(output.json)
+    assert staged_keys(folder) == []
+    pooled_texts = {text for pair in folder.text_pairs for text in pair}
+    pooled_texts |= {folder.documents["d1"], folder.documents["d2"]}
+    assert {row["text"] for row in folder.rows("texts")} == pooled_texts
+    assert ranking(folder.cli("compare", "--json").json) == ranking(output.json)
 
     monkeypatch.setenv("JUDGE_KEY", KEY)
-    simulator.limits = Limits()
     del folder.settings["store"]
     alone = folder.save().cli("run", "--json").json
-    assert board(alone) == board(output.json)
+    assert ranking(alone) == ranking(output.json)
     assert alone["pool"] == output.json["pool"]
 
 
 def test_a_detached_job_is_listed_stopped_and_read_afterwards(study, simulator, url):
     folder = study(queries=200)
+    # Longer than the 3 seconds after which Ray would by default kill a job that is told to stop.
     simulator.latency = lambda call: 4 if len(simulator.calls) > 1 else 0
     job = folder.cli("submit", "--detach", "run", "--address", url, "--json").json["job"]["id"]
     wait_until(lambda: len(simulator.calls) > 1, 200)
@@ -129,7 +133,8 @@ def test_a_detached_job_is_listed_stopped_and_read_afterwards(study, simulator, 
     assert submit("status", job).status == 3
     assert submit("stop", job).status == 0
     assert len(folder.rows()) == len(simulator.calls) < len(folder.pairs)
-    logs, after = submit("logs", job), submit("status", job, "--json")
+    logs = submit("logs", job)
+    after = submit("status", job, "--json")
     assert (logs.status, after.status) == (3, 3)
     assert "Estimate: $" in logs.out
     assert logs.out.count("Incomplete: ") == 1
@@ -175,55 +180,91 @@ def test_a_campaign_a_gate_and_the_python_example_give_what_they_do_locally(
 
     monkeypatch.chdir(folder.path)
     gate = ("gate", "s0", "--against", "s1", "--guide", "human", "--markdown")
-    there, here = cli("submit", "--address", url, *gate), cli(*gate)
+    there = cli("submit", "--address", url, *gate)
+    here = cli(*gate)
     assert (there.status, there.out) == (here.status, here.out)
     assert here.out.startswith("#")
 
-    exec(blocks("clusters.md", "python")[0].replace(USUAL, url), names := {})
+    exec(blocks("clusters.md", "python")[0].replace(DOCS_URL, url), names := {})
     assert names["ended"].answer["best"] == submitted.json["entries"][1]["best"]
 
 
-def test_a_head_without_this_evalcluster_says_so(study, simulator, url, tmp_path, monkeypatch):
-    folder, bare = study(), tmp_path / "bare"
-    bare.write_text(f'#!/bin/sh\nexec "{sys.executable}" -I -S "$@"\n')
-    bare.chmod(0o755)
-    lacking = folder.cli("submit", "--address", url, "--python", bare, "run")
-    assert (lacking.status, "lacks evalcluster" in lacking.err) == (2, True)
-    monkeypatch.setattr("evalcluster.workflows.submit.workflow.build_id", lambda: "0" * 12)
-    with pytest.raises(SetupError, match="another evalcluster"):
-        folder.study.submit("run", address=url, progress=False)
-    assert simulator.calls == []
-    assert not any(key.startswith("staged/") for key in contents(folder))
+def write_script(path, command):
+    path.write_text(f"#!/bin/sh\n{command}\n")
+    path.chmod(0o755)
+    return path
 
 
-def test_what_is_refused_before_a_job_starts(study, url, simulator, monkeypatch):
-    folder, before = study(drift={"webhook": "https://hooks.example/secret"}), Cluster(url).jobs()
+def test_a_head_without_this_evalcluster_says_so(study, simulator, url, tmp_path):
+    folder = study()
+    bare_python = write_script(tmp_path / "bare", f'exec "{sys.executable}" -I -S "$@"')
+    lacking = folder.cli("submit", "--address", url, "--python", bare_python, "run")
+    assert lacking.status == 2
+    assert "lacks evalcluster" in lacking.err
 
-    def refused(*words, address=url):
-        output = folder.cli("submit", "--address", address, *words)
-        assert output.status == 2
-        return output.err
-
-    assert "No Ray job server answers" in refused(
-        "run", address=f"http://127.0.0.1:{free_ports(1)[0]}"
+    site = tmp_path / "site"
+    shutil.copytree(ROOT / "evalcluster", site / "evalcluster")
+    (site / "evalcluster/added_later.py").touch()
+    other_python = write_script(
+        tmp_path / "other", f'PYTHONPATH="{site}" exec "{sys.executable}" "$@"'
     )
-    assert "is no Ray job server" in refused("run", address=simulator.url("azure"))
-    assert "8265" in refused("run", address="127.0.0.1:6379")
-    assert "hunter2" not in refused("run", address="http://me:hunter2@127.0.0.1:1")
-    assert "cannot run compare" in refused("compare")
-    assert "--wrokers" in refused("run", "--wrokers", 2)
-    assert "no --ray" in refused("run", "--ray", "local")
-    assert "Did you mean main" in refused("run", "--judge=mian")
-    assert "webhook_env" in refused("drift")
-    with monkeypatch.context() as patch:
-        patch.setenv("RAY_AUTH_TOKEN", "0" * 64)
-        assert "RAY_AUTH_TOKEN" in refused("run")
-    assert contents(folder) == {}
+    with pytest.raises(SetupError, match="another evalcluster"):
+        folder.study.submit("run", address=url, python=str(other_python), progress=False)
+    assert simulator.calls == []
+    assert staged_keys(folder) == []
 
-    _, document = min(folder.pairs)
-    folder.study.store.forget(document)
-    assert f"has forgotten 1 pooled document ({document})" in refused("run")
-    del folder.documents[document]
-    folder.save()
-    assert "not in" in refused("run")
-    assert Cluster(url).jobs() == before
+
+def refusal(folder, address, *words):
+    """Returns the error of a `submit` that must be refused."""
+    output = folder.cli("submit", "--address", address, *words)
+    assert output.status == 2
+    return output.err
+
+
+def test_a_wrong_token_is_refused_before_anything_is_stored(study, url, monkeypatch):
+    folder = study()
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "0" * 64)
+    assert "refused the token. Set RAY_AUTH_TOKEN" in refusal(folder, url, "run")
+    assert stored_keys(folder) == []
+
+
+def test_no_job_starts_without_the_text_of_every_pooled_document(study, url):
+    jobs_before = job_ids(url)
+    _, document = min(study().pairs)
+
+    lacking = study("lacking")
+    del lacking.documents[document]
+    lacking.save()
+    error = refusal(lacking, url, "run")
+    assert re.search(rf"1 pooled document is not in .*corpus\.jsonl \({document}\)", error)
+
+    forgetful = study("forgetful")
+    forgetful.study.store.forget(document)
+    assert f"has forgotten 1 pooled document ({document})" in refusal(forgetful, url, "run")
+    assert job_ids(url) == jobs_before
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("run", "No Ray job server answers"),
+        ("compare", "cannot run compare"),
+        ("run --wrokers 2", "--wrokers"),
+        ("run --ray local", "no --ray"),
+        ("run --judge=mian", "Did you mean main"),
+        ("drift", "webhook_env"),
+    ],
+)
+def test_a_bad_command_is_refused_with_nothing_stored(make, closed_address, words, message):
+    folder = make(drift={"webhook": f"http://{closed_address}/secret"})
+    assert message in refusal(folder, f"http://{closed_address}", *words.split())
+    assert not (folder.path / "store").exists()
+
+
+def test_an_address_that_is_no_job_server_is_refused(make, simulator, closed_address):
+    folder = make()
+    assert "is no Ray job server" in refusal(folder, simulator.url("azure"), "run")
+    for malformed in (closed_address, f"http://me:hunter2@{closed_address}"):
+        error = refusal(folder, malformed, "run")
+        assert "8265. A token goes in RAY_AUTH_TOKEN" in error
+        assert "hunter2" not in error
