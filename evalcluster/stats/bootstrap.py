@@ -1,6 +1,7 @@
-"""Paired bootstrap over queries: intervals, swap probabilities and ties.
+"""The paired bootstrap over queries: confidence intervals, swap probabilities and ties.
 
-Scores come as bounds, `low` and `high`, which are equal wherever no grade is missing.
+Queries are resampled `DRAWS` times, with the same draws for every system. Scores come as a lower
+and an upper bound, `low` and `high`, which are equal wherever no grade is missing.
 """
 
 from collections.abc import Sequence
@@ -12,11 +13,19 @@ from numpy.typing import NDArray
 from evalcluster.stats.rankings import Bounds, Floats, Ints
 
 DRAWS = 10_000
+# Two systems are tied if the lower one comes out on top in more than this share of the draws.
 TIED_ABOVE = 0.05
+# With fewer queries than this, the bootstrap's intervals are too narrow to trust.
 FEWEST_QUERIES = 10
-EQUAL_WITHIN = 1e-10  # sums of the same numbers in another order differ by less
+# Scores this close are equal. Adding up the same numbers in another order changes a sum by less.
+EQUAL_WITHIN = 1e-10
 TOO_FEW = f"With under {FEWEST_QUERIES} queries, no sole winner is named."
-_TAILS = (0.025, 0.975)
+
+# The ends of a 95% interval.
+_LOWER_QUANTILE = 0.025
+_UPPER_QUANTILE = 0.975
+# Draws are made in chunks of about this many cells (draws × queries), to limit memory.
+_CELLS_PER_CHUNK = 250_000
 
 
 def has_enough_queries(count: int) -> bool:
@@ -34,113 +43,177 @@ def is_tied(swap_probability: Floats | float, queries: int) -> NDArray[np.bool]:
 
 
 def resampled_means(scores: Sequence[Floats], seed: int) -> list[Floats]:
-    """For each systems × queries matrix, its means over the same draws: systems × draws."""
+    """Returns the bootstrap means (systems × draws) of each matrix of scores (systems × queries).
+
+    All the matrices are resampled with the same draws, which makes the bootstrap paired.
+    """
     stacked = np.concatenate(scores)
     queries = stacked.shape[1]
-    random, step = np.random.default_rng(seed), max(1, 250_000 // queries)
+    random = np.random.default_rng(seed)
+    chunk_size = max(1, _CELLS_PER_CHUNK // queries)
     means = np.empty((len(stacked), DRAWS))
-    for start in range(0, DRAWS, step):
-        count = min(step, DRAWS - start)
-        picks = random.integers(queries, size=(count, queries))
-        picks += queries * np.arange(count)[:, None]
-        times = np.bincount(picks.ravel(), minlength=count * queries).reshape(count, queries)
-        means[:, start : start + count] = stacked @ (times.T / queries)
+    for start in range(0, DRAWS, chunk_size):
+        draws = min(chunk_size, DRAWS - start)
+        picks = random.integers(queries, size=(draws, queries))
+        # Give each draw its own range of bins, so that one bincount counts the picks of all draws.
+        picks += queries * np.arange(draws)[:, None]
+        times_picked = np.bincount(picks.ravel(), minlength=draws * queries).reshape(draws, queries)
+        means[:, start : start + draws] = stacked @ (times_picked.T / queries)
     return np.split(means, np.cumsum([len(matrix) for matrix in scores])[:-1])
 
 
 def resampled(bounds: Sequence[Bounds], seed: int) -> list[Bounds]:
-    """The same for both ends of each. Ends that are one array stay one."""
-    distinct = {id(scores): scores for ends in bounds for scores in ends}
-    means = dict(zip(distinct, resampled_means(list(distinct.values()), seed), strict=True))
-    return [(means[id(low)], means[id(high)]) for low, high in bounds]
+    """Returns the bootstrap means (systems × draws) of each pair of lower and upper bounds.
+
+    Where both bounds are the same array, it is resampled once, and both results are the same array.
+    """
+    scores_by_id = {id(scores): scores for low_and_high in bounds for scores in low_and_high}
+    means = resampled_means(list(scores_by_id.values()), seed)
+    means_by_id = dict(zip(scores_by_id, means, strict=True))
+    return [(means_by_id[id(low)], means_by_id[id(high)]) for low, high in bounds]
 
 
 def middles(low: Floats, high: Floats) -> Floats:
-    """What systems are ordered by, rounded so that equal scores are equal."""
-    middle: Floats = np.round((low + high).mean(axis=1), 10) / 2
-    return middle
+    """Returns each system's mean score, midway between its bounds (systems × queries).
+
+    Systems are ordered by this. It is rounded, so that equal scores compare as equal.
+    """
+    midpoints: Floats = np.round((low + high).mean(axis=1), 10) / 2
+    return midpoints
 
 
 def best_first(low: Floats, high: Floats) -> Ints:
+    """Returns the systems' indices from best to worst. Systems that score the same keep order."""
     return np.argsort(-middles(low, high), kind="stable")
 
 
 def intervals(low: Floats, high: Floats) -> Floats:
-    """The 95% percentile interval of each row: systems × 2."""
-    lows = np.sort(low)  # quicker than the selection in np.quantile
-    highs = lows if high is low else np.sort(high)
-    ends = np.stack([_quantile(lows, _TAILS[0]), _quantile(highs, _TAILS[1])], 1)
-    return np.round(ends, 12)  # the last bits of the draws depend on the number of BLAS threads
+    """Returns 95% percentile intervals (systems × 2) from bootstrap means (systems × draws)."""
+    sorted_low = np.sort(low)  # quicker than the partitioning that np.quantile does
+    sorted_high = sorted_low if high is low else np.sort(high)
+    lower_ends = _quantile_of_sorted(sorted_low, _LOWER_QUANTILE)
+    upper_ends = _quantile_of_sorted(sorted_high, _UPPER_QUANTILE)
+    ends = np.stack([lower_ends, upper_ends], axis=1)
+    return np.round(ends, 12)  # the last bits of the means depend on the number of BLAS threads
 
 
-def _quantile(rising: Floats, share: float) -> Floats:
-    below, between = divmod((rising.shape[1] - 1) * share, 1)
-    ends: Floats = np.quantile(rising[:, int(below) : int(below) + 2], between, axis=1)
-    return ends
+def _quantile_of_sorted(rows: Floats, quantile: float) -> Floats:
+    """Returns a quantile of each sorted row, interpolated between the two values around it."""
+    index, fraction = divmod((rows.shape[1] - 1) * quantile, 1)
+    neighbours = rows[:, int(index) : int(index) + 2]
+    values: Floats = np.quantile(neighbours, fraction, axis=1)
+    return values
 
 
-def _count(flags: NDArray[np.bool]) -> Ints:
-    """In each row."""
+def _count_per_row(flags: NDArray[np.bool]) -> Ints:
+    """Returns the number of true values in each row. Counting packed bits beats a plain sum."""
     counts: Ints = np.bitwise_count(np.packbits(flags, axis=1)).sum(axis=1)
     return counts
 
 
-def _swaps(low: Floats, highs: Floats) -> tuple[Floats, NDArray[np.bool]]:
-    """How often each row of `highs` could be above `low`; and in which draws it is not below."""
-    above, not_below = highs > low + EQUAL_WITHIN, highs >= low - EQUAL_WITHIN
-    return (_count(above) + _count(not_below)) / (2 * DRAWS), not_below
+def _compare_draws(low: Floats, rivals_high: Floats) -> tuple[Floats, NDArray[np.bool]]:
+    """Compares one system's lower bound (draws) with its rivals' upper bounds (rivals × draws).
+
+    Returns the share of draws in which each rival could come out above the system, with an equal
+    draw counting half; and whether the rival could be level or above in each (rivals × draws).
+    """
+    is_above = rivals_high > low + EQUAL_WITHIN
+    is_not_below = rivals_high >= low - EQUAL_WITHIN
+    return (_count_per_row(is_above) + _count_per_row(is_not_below)) / (2 * DRAWS), is_not_below
 
 
 def surely_above(low: Floats, high: Floats) -> bool:
-    """Whether the draws of `low` are above those of `high`, beyond a tie."""
-    return bool(_swaps(low, high[None])[0][0] <= TIED_ABOVE)
+    """Returns whether one score is above another by more than a tie.
+
+    `low` holds the bootstrap means of the first score's lower bound, and `high` those of the second
+    score's upper bound. The caller checks `has_enough_queries`.
+    """
+    (swap_probability,), _ = _compare_draws(low, high[None])
+    return bool(swap_probability <= TIED_ABOVE)
 
 
 @dataclass(frozen=True)
 class Standings:
-    swaps: Floats  # [a, b]: how often b could come out above a, an equal draw counting half
-    ranks: Ints  # each system's 95% interval
-    groups: list[list[int]]  # the best first; each is a leader and all that may be tied with it
-    settled: bool  # no missing grade could change the first group
+    """What the bootstrap says about the order of the systems."""
+
+    # Systems × systems. [a, b] is how often b could come out above a; an equal draw counts half.
+    swaps: Floats
+    # Systems × 2: the 95% interval of each system's rank, counted from 1.
+    ranks: Ints
+    # The tie groups, best first. Each is a leader and all the systems that may be tied with it.
+    groups: list[list[int]]
+    # Whether the first group would stay the same whatever the missing grades turn out to be.
+    settled: bool
     queries: int
 
     @property
     def has_enough_queries(self) -> bool:
+        """Whether there are enough queries to separate systems. If not, all are one group."""
         return has_enough_queries(self.queries)
 
     @property
     def beats(self) -> NDArray[np.bool]:
-        """[a, b]: a is above b, beyond a tie."""
+        """Systems × systems: [a, b] is whether a is above b by more than a tie."""
         return ~is_tied(self.swaps, self.queries)
 
 
 def standings(low: Floats, high: Floats, drawn_low: Floats, drawn_high: Floats) -> Standings:
-    """`low` and `high` are systems × queries; the others are their resampled means."""
-    count, queries = low.shape
-    most, ranks = np.empty((count, count)), np.empty((count, 2), np.int64)
-    small = np.min_scalar_type(count + 1)
-    surely_above = np.zeros((count, DRAWS), small)
-    for a in range(count):
-        most[a], not_below = _swaps(drawn_low[a], drawn_high)
-        most[a, a], not_below[a] = 0.5, True
-        ranks[a, 1] = np.quantile(not_below.sum(axis=0, dtype=small), _TAILS[1], method="higher")
-        surely_above += ~not_below
-    ranks[:, 0] = 1 + np.quantile(surely_above, _TAILS[0], axis=1, method="lower")
+    """Compares every two systems, and sorts the systems into tie groups.
+
+    `low` and `high` are the bounds of the scores (systems × queries). `drawn_low` and `drawn_high`
+    are their bootstrap means (systems × draws).
+    """
+    systems, queries = low.shape
+    swaps, ranks = _swaps_and_ranks(drawn_low, drawn_high)
     if not has_enough_queries(queries):
-        return Standings(most, np.tile([1, count], (count, 1)), [list(range(count))], True, queries)
+        any_rank = np.tile([1, systems], (systems, 1))
+        one_group = [list(range(systems))]
+        return Standings(swaps, any_rank, one_group, settled=True, queries=queries)
 
-    floor, ceiling = low.mean(axis=1), high.mean(axis=1)
+    mean_low = low.mean(axis=1)
+    mean_high = high.mean(axis=1)
+    groups = _tie_groups(mean_low, mean_high, is_tied(swaps, queries))
 
-    def leaders(among: Ints) -> Ints:
-        return np.compress(ceiling[among] >= floor[among].max() - EQUAL_WITHIN, among)
+    # `swaps` takes the missing grades in the challenger's favour. This takes them against it.
+    lowest_swaps = 1 - swaps.T
+    leaders = _possible_leaders(mean_low, mean_high, np.arange(systems))
+    stays_tied = is_tied(lowest_swaps[np.ix_(leaders, np.array(groups[0]))], queries).all()
+    is_exact = (mean_high - mean_low)[groups[0]].max() <= EQUAL_WITHIN
+    settled = bool(is_exact or stays_tied)
+    return Standings(swaps, ranks, groups, settled=settled, queries=queries)
 
-    groups, left = [], np.arange(count)
-    while len(left):
-        tied = is_tied(most[np.ix_(leaders(left), left)], queries).any(axis=0)
-        tied |= np.isin(left, leaders(left))
-        groups.append(left[tied].tolist())
-        left = left[~tied]
-    least = 1 - most.T
-    surely_tied = is_tied(least[np.ix_(leaders(np.arange(count)), groups[0])], queries)
-    complete = (ceiling - floor)[groups[0]].max() <= EQUAL_WITHIN
-    return Standings(most, ranks, groups, bool(complete or surely_tied.all()), queries)
+
+def _swaps_and_ranks(drawn_low: Floats, drawn_high: Floats) -> tuple[Floats, Ints]:
+    """Returns the swap probabilities (systems × systems) and the rank intervals (systems × 2)."""
+    systems = len(drawn_low)
+    swaps = np.empty((systems, systems))
+    ranks = np.empty((systems, 2), np.int64)
+    count_type = np.min_scalar_type(systems + 1)
+    # Systems × draws: how many others are above the system, whatever the missing grades are.
+    beaten_by = np.zeros((systems, DRAWS), count_type)
+    for system in range(systems):
+        swaps[system], is_not_below = _compare_draws(drawn_low[system], drawn_high)
+        swaps[system, system] = 0.5
+        is_not_below[system] = True
+        worst_ranks = is_not_below.sum(axis=0, dtype=count_type)
+        ranks[system, 1] = np.quantile(worst_ranks, _UPPER_QUANTILE, method="higher")
+        beaten_by += ~is_not_below
+    ranks[:, 0] = 1 + np.quantile(beaten_by, _LOWER_QUANTILE, axis=1, method="lower")
+    return swaps, ranks
+
+
+def _possible_leaders(mean_low: Floats, mean_high: Floats, among: Ints) -> Ints:
+    """Returns those of the systems `among` that could have the highest mean score."""
+    return np.compress(mean_high[among] >= mean_low[among].max() - EQUAL_WITHIN, among)
+
+
+def _tie_groups(mean_low: Floats, mean_high: Floats, tied: NDArray[np.bool]) -> list[list[int]]:
+    """Returns the leader with all that are tied with it, then the same for the rest, and so on."""
+    groups = []
+    remaining = np.arange(len(tied))
+    while len(remaining):
+        leaders = _possible_leaders(mean_low, mean_high, remaining)
+        in_group = tied[np.ix_(leaders, remaining)].any(axis=0) | np.isin(remaining, leaders)
+        groups.append(remaining[in_group].tolist())
+        remaining = remaining[~in_group]
+    return groups

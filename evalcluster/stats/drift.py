@@ -1,7 +1,11 @@
-"""Has a judge changed?
+"""Statistical tests of whether a judge has changed.
 
-Two gradings of a pair by an unchanged judge could as well have come in the other order. The tests
-rest on that alone, so they hold whatever the judge's noise and however it bunches in queries.
+If a judge is unchanged, two of its grades for one pair could as well have come in the other order.
+The tests assume only that, so they hold however noisy the judge is, and however its noise clusters
+within queries.
+
+Arrays of grades have an entry for each sampled pair. A "flip" is a pair whose grade differs between
+two passes of judging, and its "move" is the direction: 1 for up, -1 for down, and 0 for no flip.
 """
 
 from typing import NamedTuple
@@ -12,72 +16,103 @@ from scipy.special import stdtrit
 from evalcluster.stats.agreement import Figure
 from evalcluster.stats.rankings import Floats
 
-# Smaller changes are not worth an alarm, however sure.
-LEAST_SHIFT = 0.02
-_SHIFT_Z, _AGREEMENT_Z = 2.75, 3.0
+# The smallest change that raises an alarm, as a share of the pairs. Smaller ones do not matter,
+# however certain they are.
+_SMALLEST_CHANGE = 0.02
+# How many standard errors from "no change" a result must be...
+_SHIFT_Z = 2.75  # for grades that two fresh passes both moved up, or down
+_CHANGE_Z = 3.0  # for the other alarms
+_NOISE_FLOOR_Z = 2  # for a flip rate to count as above the noise floor
+# Fewer flips than this between two fresh passes would understate the judge's noise.
+_FEWEST_FLIPS = 3
 
 
 class Floor(NamedTuple):
-    """How often an unchanged judge gives another grade."""
+    """A judge's noise floor: how often it gives a pair another grade although it is unchanged."""
 
-    flips: float = 0.10  # until it is learned
-    pairs: float = np.inf
+    flips: float = 0.10  # as a share of the pairs; the default stands until one is measured
+    pairs: float = np.inf  # how many pairs that share was measured on
 
 
 class Change(NamedTuple):
-    shifted: bool
-    disagrees: bool
+    """The ways in which a judge is found to have changed."""
 
-
-def _beyond(floor: Floor, flips: float, pairs: int, z: float = 2) -> bool:
-    rate = max(floor.flips, 1 / pairs)
-    return bool(
-        flips > floor.flips + z * np.sqrt(rate * (1 - rate) * (1 / pairs + 1 / floor.pairs))
-    )
+    shifted: bool  # it grades higher on the whole, or lower
+    disagrees: bool  # its rate of disagreement has changed
 
 
 def is_suspect(stored: Floats, fresh: Floats, floor: Floor) -> bool:
-    """Whether one fresh pass is odd enough to pay for a second."""
+    """Returns whether one fresh pass differs enough from the stored grades to pay for a second."""
     moves = np.sign(fresh - stored)
     if not len(moves):
         return False
-    return abs(moves.mean()) >= LEAST_SHIFT or _beyond(floor, np.abs(moves).mean(), len(moves))
+    if abs(moves.mean()) >= _SMALLEST_CHANGE:
+        return True
+    return _exceeds_noise_floor(floor, np.abs(moves).mean(), len(moves), _NOISE_FLOOR_Z)
 
 
 def confirm(stored: Floats, first: Floats, second: Floats, floor: Floor) -> Change:
-    """Two fresh passes show the judge's noise today, against which the stored grades are held."""
+    """Tests the stored grades against two fresh passes.
+
+    The flips between the two fresh passes show how noisy the judge is today. It has changed if the
+    stored grades differ from the fresh ones by more than that noise explains.
+    """
+    pairs = len(stored)
     moves = np.sign([first - stored, second - stored])
-    between = first != second
-    # Unchanged, a pair's mean move has three quarters of the variance of one between two passes.
-    net, spread = moves.sum() / 2, np.sqrt(0.75 * max(between.sum(), 3))
-    shifted = abs(net) >= max(LEAST_SHIFT * len(stored), _SHIFT_Z * spread)
-    flips = np.abs(moves).mean(axis=0)
-    disagrees = _beyond(floor, flips.mean(), len(stored)) and _differs(
-        flips - between, _AGREEMENT_Z
-    )
-    return Change(bool(shifted), disagrees)
+    fresh_flips = first != second
+
+    net_moves = moves.sum() / 2
+    # For an unchanged judge, the mean of a pair's two moves has three quarters of the variance of
+    # a move between two passes.
+    standard_error = np.sqrt(0.75 * max(fresh_flips.sum(), _FEWEST_FLIPS))
+    shifted = abs(net_moves) >= max(_SMALLEST_CHANGE * pairs, _SHIFT_Z * standard_error)
+
+    stored_flips = np.abs(moves).mean(axis=0)
+    flips_often = _exceeds_noise_floor(floor, stored_flips.mean(), pairs, _NOISE_FLOOR_Z)
+    disagrees = flips_often and _differs_from_zero(stored_flips - fresh_flips)
+    return Change(shifted=bool(shifted), disagrees=disagrees)
 
 
 def at_a_glance(stored: Floats, fresh: Floats, floor: Floor) -> Change:
-    """For when no second pass can be had. It cannot tell a noisy judge from a changed one."""
+    """Tests the stored grades against a single fresh pass, for when a second cannot be had.
+
+    One pass cannot tell a noisy judge from a changed one, so the bar for disagreement is doubled.
+    """
     moves = np.sign(fresh - stored)
-    disagrees = _beyond(floor, np.abs(moves).mean(), len(moves), 2 * _AGREEMENT_Z)
-    return Change(_differs(moves, _AGREEMENT_Z), disagrees)
+    disagrees = _exceeds_noise_floor(floor, np.abs(moves).mean(), len(moves), 2 * _CHANGE_Z)
+    return Change(shifted=_differs_from_zero(moves), disagrees=disagrees)
 
 
-def since(ours: Floats, then: Floats, now: Floats) -> Change:
-    """Another judge on the same pairs as at an earlier check."""
-    moves, agreement = np.sign(now - then), (now == ours) * 1.0 - (then == ours)
-    return Change(_differs(moves, _AGREEMENT_Z), _differs(agreement, _AGREEMENT_Z))
+def since(stored: Floats, then: Floats, now: Floats) -> Change:
+    """Tests whether a second judge has changed since an earlier check on the same pairs.
+
+    `stored` are the first judge's grades. `then` and `now` are the second's at the two checks.
+    """
+    moves = np.sign(now - then)
+    agreement_gained = (now == stored).astype(np.float64) - (then == stored)
+    return Change(shifted=_differs_from_zero(moves), disagrees=_differs_from_zero(agreement_gained))
 
 
 def moved(then: Figure, now: Figure, queries: int) -> bool:
-    """A figure on another sample than at an earlier check, where the queries' own spread counts."""
-    gap = abs(now.value - then.value)
-    reach = stdtrit(max(queries - 1, 1), 0.9975) * np.hypot(then.error, now.error)
-    return bool(gap >= LEAST_SHIFT and gap > reach)
+    """Returns whether a statistic has changed between two checks that sampled different pairs.
+
+    The samples are not paired, so the variation between queries counts: this is a two-sided t-test
+    at the 0.5% level.
+    """
+    difference = abs(now.value - then.value)
+    margin = stdtrit(max(queries - 1, 1), 0.9975) * np.hypot(then.error, now.error)
+    return bool(difference >= _SMALLEST_CHANGE and difference > margin)
 
 
-def _differs(differences: Floats, z: float) -> bool:
-    least = max(z * np.sqrt((differences**2).sum()), LEAST_SHIFT * len(differences))
-    return bool(abs(differences.sum()) > least)
+def _exceeds_noise_floor(floor: Floor, flip_rate: float, pairs: int, z: float) -> bool:
+    """Returns whether a flip rate seen on `pairs` is over `z` standard errors above the floor."""
+    rate = max(floor.flips, 1 / pairs)  # a floor of zero would give no standard error
+    standard_error = np.sqrt(rate * (1 - rate) * (1 / pairs + 1 / floor.pairs))
+    return bool(flip_rate > floor.flips + z * standard_error)
+
+
+def _differs_from_zero(differences: Floats) -> bool:
+    """Returns whether paired differences sum to more than chance explains, and enough to matter."""
+    standard_error = np.sqrt((differences**2).sum())  # of the sum, if the signs are random
+    threshold = max(_CHANGE_Z * standard_error, _SMALLEST_CHANGE * len(differences))
+    return bool(abs(differences.sum()) > threshold)

@@ -1,16 +1,29 @@
-"""Scores on a pool that some systems did not contribute to."""
+"""The scores that systems would get if some of them had not contributed to the pool."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from evalcluster.stats.measures import Fraction
+from evalcluster.stats.measures import ScoreFraction
 from evalcluster.stats.metrics import UNPOOLED, Metric
-from evalcluster.stats.rankings import Floats, Ints, Rankings
+from evalcluster.stats.rankings import Bounds, Floats, Ints, Rankings
+
+
+class ReducedPool(NamedTuple):
+    """The effect of leaving some systems out of the pool."""
+
+    retrieved: int  # how many pairs those systems retrieve
+    unique: Ints  # the pairs that no other system retrieves, which leave the pool
+    bounds: Bounds  # every system's scores without those pairs, as systems × queries
 
 
 class LeaveOut:
+    """Scores one pool many times, each time without the contribution of some systems.
+
+    The whole pool is scored once. After that, only the systems left out are scored again.
+    """
+
     def __init__(
         self,
         rankings: Rankings,
@@ -19,33 +32,51 @@ class LeaveOut:
         relevant_from: float,
         top_grade: int | None,
     ) -> None:
-        self._rankings, self._grades, self._metric = rankings, grades, metric
-        self._scale = relevant_from, top_grade
-        self._whole = metric.fractions(rankings, grades, *self._scale)
-        self._retrievers = np.bincount(rankings.pair, minlength=len(grades))
-        self._system = rankings.list // rankings.queries
-        self._starts = np.searchsorted(self._system, np.arange(rankings.systems + 1))
+        self._rankings = rankings
+        self._grades = grades
+        self._metric = metric
+        self._relevant_from = relevant_from
+        self._top_grade = top_grade
+        self._whole_low, self._whole_high = self._fractions(rankings, grades)
+        self._times_retrieved = np.bincount(rankings.pair, minlength=len(grades))
+        result_system = rankings.list // rankings.queries
+        # A system's results run from its own start up to the next system's.
+        self._system_starts = np.searchsorted(result_system, np.arange(rankings.systems + 1))
 
-    def without(self, members: Sequence[int]) -> tuple[int, Ints, tuple[Floats, Floats]]:
-        """How many pairs `members` retrieve, those that only they do, and all systems' bounds."""
-        own = self._of(members)
-        times = np.bincount(own.pair, minlength=len(self._grades))
-        unique = np.flatnonzero(times == self._retrievers)
+    def without(self, members: Sequence[int]) -> ReducedPool:
+        """Scores all systems on the pool that the systems other than `members` would have made."""
+        member_rankings = self._results_of(members)
+        times_retrieved = np.bincount(member_rankings.pair, minlength=len(self._grades))
+        unique = np.flatnonzero(times_retrieved == self._times_retrieved)
         grades = self._grades.copy()
         grades[unique] = UNPOOLED
-        changed = self._metric.fractions(own, grades, *self._scale)
-        low, high = (
-            self._merged(members, *sides) for sides in zip(self._whole, changed, strict=True)
+        reduced_low, reduced_high = self._fractions(member_rankings, grades)
+        bounds = self._metric.bounds_from_fractions(
+            self._merge(members, self._whole_low, reduced_low),
+            self._merge(members, self._whole_high, reduced_high),
         )
-        return int(np.count_nonzero(times)), unique, self._metric.divided(low, high)
+        return ReducedPool(int(np.count_nonzero(times_retrieved)), unique, bounds)
 
-    def _of(self, members: Sequence[int]) -> Rankings:
-        every = self._rankings
-        kept = np.concatenate([np.arange(*self._starts[one : one + 2]) for one in sorted(members)])
-        return replace(every, list=every.list[kept], rank=every.rank[kept], pair=every.pair[kept])
+    def _fractions(self, rankings: Rankings, grades: Floats) -> tuple[ScoreFraction, ScoreFraction]:
+        return self._metric.fractions(rankings, grades, self._relevant_from, self._top_grade)
 
-    def _merged(self, members: Sequence[int], whole: Fraction, changed: Fraction) -> Fraction:
-        """The others retrieve no pair that left, so only a denominator from the pool moves them."""
+    def _results_of(self, members: Sequence[int]) -> Rankings:
+        """Returns the rankings with every other system's lists empty."""
+        starts = self._system_starts
+        results = [np.arange(starts[system], starts[system + 1]) for system in sorted(members)]
+        return self._rankings.subset(np.concatenate(results))
+
+    def _merge(
+        self, members: Sequence[int], whole: ScoreFraction, reduced: ScoreFraction
+    ) -> ScoreFraction:
+        """Takes the members' rows from the reduced pool, and the other rows from the whole pool.
+
+        The other systems retrieve no pair that left the pool, so their numerators stay the same.
+        Their denominators change only if the measure takes them from the pool.
+        """
         is_member = np.isin(np.arange(self._rankings.systems), members)[:, None]
-        numerator = np.where(is_member, changed[0], whole[0])
-        return numerator, np.where(is_member | self._metric.measure.uses_pool, changed[1], whole[1])
+        has_new_denominator = is_member | self._metric.measure.uses_pool
+        return ScoreFraction(
+            np.where(is_member, reduced.numerator, whole.numerator),
+            np.where(has_new_denominator, reduced.denominator, whole.denominator),
+        )

@@ -1,4 +1,4 @@
-"""A metric is a measure with its settings: a value that prints as it parses."""
+"""Metrics: measures with their settings, such as `nDCG@10` or `P(rel=2)@5`."""
 
 import ast
 import re
@@ -8,114 +8,155 @@ from typing import Any
 import numpy as np
 
 from evalcluster.errors import SetupError, suggest
-from evalcluster.stats.measures import ALIASES, MEASURES, Fraction, Measure
+from evalcluster.stats.measures import ALIASES, MEASURES, Measure, ScoreFraction
 from evalcluster.stats.rankings import Bounds, Floats, Rankings
 
-_SPELLING = re.compile(r"(\w+)\s*(?:\((.{0,500})\))?\s*(?:@\s*(\d{1,9}))?")
-_NAMES = {name.lower(): name for name in MEASURES} | {k.lower(): v for k, v in ALIASES.items()}
-_SETTINGS = {"relevant": ("rel",), "gain": ("dcg", "gains"), "judged": ()}
+# The grade of a pair that is outside the pool. Its value is zero under every measure.
+UNPOOLED = -1.0
 
-UNPOOLED = -1.0  # as a grade, it is worth nothing under every measure
+# NAME(SETTINGS)@CUTOFF, where the last two are optional.
+_SYNTAX = re.compile(r"(\w+)\s*(?:\((.{0,500})\))?\s*(?:@\s*(\d{1,9}))?")
+_NAME_BY_LOWER_CASE = {
+    **{name.lower(): name for name in MEASURES},
+    **{alias.lower(): name for alias, name in ALIASES.items()},
+}
+# The settings that a measure takes, by its `worth`.
+_ALLOWED_SETTINGS = {"relevant": ("rel",), "gain": ("dcg", "gains"), "judged": ()}
 
 
 @dataclass(frozen=True)
 class Metric:
-    name: str
+    """A measure with its settings. `parse_metric(str(metric))` gives the same metric back."""
+
+    name: str  # a key of MEASURES
     cutoff: int | None = None
-    rel: float | None = None
-    exponential: bool = False
-    gains: tuple[tuple[float, float], ...] = ()
+    rel: float | None = None  # the lowest relevant grade, if not the default
+    exponential: bool = False  # whether the gain is 2^grade - 1, and not the grade itself
+    gains: tuple[tuple[float, float], ...] = ()  # (grade, gain), for grades whose gain is stated
 
     @property
     def measure(self) -> Measure:
         return MEASURES[self.name]
 
     def __str__(self) -> str:
-        settings = [f"rel={self.rel:g}"] if self.rel is not None else []
-        settings += ["dcg='exp-log2'"] * self.exponential
+        settings = []
+        if self.rel is not None:
+            settings.append(f"rel={self.rel:g}")
+        if self.exponential:
+            settings.append("dcg='exp-log2'")
         if self.gains:
-            settings.append("gains={" + ",".join(f"{g:g}:{v:g}" for g, v in self.gains) + "}")
-        inner = f"({','.join(settings)})" if settings else ""
-        return f"{self.name}{inner}" + (f"@{self.cutoff}" if self.cutoff else "")
+            gains = ",".join(f"{grade:g}:{gain:g}" for grade, gain in self.gains)
+            settings.append(f"gains={{{gains}}}")
+        text = self.name
+        if settings:
+            text += f"({','.join(settings)})"
+        if self.cutoff:
+            text += f"@{self.cutoff}"
+        return text
 
     def bounds(
         self, rankings: Rankings, grades: Floats, relevant_from: float, top_grade: int | None
     ) -> Bounds:
-        """The least and the most that each system can score on each query.
+        """Returns the lowest and the highest score that each system can have on each query.
 
-        A missing grade is NaN. It could be anything from 0 to `top_grade`; with no `top_grade`
-        it is worth nothing, as in trec_eval.
+        `grades` has an entry for each pair, which is NaN if the grade is missing. A missing grade
+        could be anything from 0 to `top_grade`. With no `top_grade` it counts as not relevant, as
+        in trec_eval.
         """
-        return self.divided(*self.fractions(rankings, grades, relevant_from, top_grade))
+        low, high = self.fractions(rankings, grades, relevant_from, top_grade)
+        return self.bounds_from_fractions(low, high)
 
     def fractions(
         self, rankings: Rankings, grades: Floats, relevant_from: float, top_grade: int | None
-    ) -> tuple[Fraction, Fraction]:
-        """With missing grades at their least worth, and at their most."""
-        top, missing = rankings.top(self.cutoff), np.isnan(grades)
-        worth = self.worth(grades, relevant_from)
-        least = most = 0.0
-        if top_grade is not None and self.measure.worth != "judged" and missing.any():
-            possible = self.worth(np.arange(top_grade + 1.0), relevant_from)
-            least, most = possible.min(), possible.max()
-        low = self.measure.fraction(top, np.where(missing, least, worth), self.cutoff)
-        if least == most:
-            return low, low
-        return low, self.measure.fraction(top, np.where(missing, most, worth), self.cutoff)
+    ) -> tuple[ScoreFraction, ScoreFraction]:
+        """Returns the scores' fractions with missing grades at their lowest and highest value.
 
-    def divided(self, low: Fraction, high: Fraction) -> Bounds:
+        If the missing grades can make no difference, the two are the same object.
+        """
+        top = rankings.top(self.cutoff)
+        is_missing = np.isnan(grades)
+        values = self.worth(grades, relevant_from)
+        lowest = highest = 0.0
+        if top_grade is not None and self.measure.worth != "judged" and is_missing.any():
+            possible_values = self.worth(np.arange(top_grade + 1.0), relevant_from)
+            lowest = possible_values.min()
+            highest = possible_values.max()
+        low = self.measure.fraction(top, np.where(is_missing, lowest, values), self.cutoff)
+        if lowest == highest:
+            return low, low
+        return low, self.measure.fraction(top, np.where(is_missing, highest, values), self.cutoff)
+
+    def bounds_from_fractions(self, low: ScoreFraction, high: ScoreFraction) -> Bounds:
+        """Returns the scores' bounds: each extreme numerator over the opposite denominator."""
         if low is high:
-            score = self._divide(*low)
-            return score, score
-        return self._divide(low[0], high[1]), self._divide(high[0], low[1])
+            scores = self._divide(low.numerator, low.denominator)
+            return scores, scores
+        return (
+            self._divide(low.numerator, high.denominator),
+            self._divide(high.numerator, low.denominator),
+        )
 
     def worth(self, grades: Floats, relevant_from: float) -> Floats:
+        """Returns each grade's value to this metric: its gain, or else 1 or 0."""
         if self.measure.worth == "judged":
             return (grades >= 0).astype(np.float64)  # trec_eval marks unjudged pairs below 0
         if self.measure.worth == "relevant":
-            return (grades >= (relevant_from if self.rel is None else self.rel)).astype(np.float64)
-        gain = np.maximum(grades, 0)
+            threshold = relevant_from if self.rel is None else self.rel
+            return (grades >= threshold).astype(np.float64)
+        gains = np.maximum(grades, 0)
         if self.exponential:
-            gain = 2**gain - 1
-        for grade, value in self.gains:
-            gain[grades == grade] = value
-        return gain
+            gains = 2**gains - 1
+        for grade, gain in self.gains:
+            gains[grades == grade] = gain
+        return gains
 
     def _divide(self, numerator: Floats, denominator: Floats | float) -> Floats:
+        """Returns the ratio, capped at the highest possible score. Zero over zero is zero."""
         with np.errstate(divide="ignore", invalid="ignore"):
             ratio = np.minimum(numerator / denominator, self.measure.at_most)
         return np.where(numerator > 0, ratio, 0.0)
 
 
 def parse_metric(text: str) -> Metric:
-    match = _SPELLING.fullmatch(text.strip())
+    """Returns the metric that `text` names, spelled as in ir_measures but in any letter case."""
+    match = _SYNTAX.fullmatch(text.strip())
     if not match:
         raise SetupError(f"Cannot read the metric {text!r}. Write it like nDCG@10 or P(rel=2)@5.")
-    word, inner, cutoff = match.groups()
-    name = _NAMES.get(word.lower())
+    name_text, settings_text, cutoff_text = match.groups()
+    name = _NAME_BY_LOWER_CASE.get(name_text.lower())
     if name is None:
         raise SetupError(
-            f"Unknown metric {text!r}. {suggest(word, MEASURES)} A cut-off follows @, as in P@10."
+            f"Unknown metric {text!r}. {suggest(name_text, MEASURES)} "
+            "A cut-off follows @, as in P@10."
         )
-    if (cutoff and not int(cutoff)) or (not cutoff and MEASURES[name].per_rank):
+    measure = MEASURES[name]
+    cutoff = int(cutoff_text) if cutoff_text else None
+    if cutoff == 0 or (cutoff is None and measure.per_rank):
         raise SetupError(f"The metric {text!r} needs a cut-off of 1 or more, as in {name}@10.")
     try:
-        settings = _settings(inner or "", _SETTINGS[MEASURES[name].worth])
+        settings = _parse_settings(settings_text or "", _ALLOWED_SETTINGS[measure.worth])
     except (ValueError, SyntaxError, TypeError, KeyError, AttributeError, OverflowError):
         raise SetupError(
             f"Cannot use the settings of the metric {text!r}. nDCG and DCG take dcg='exp-log2' or "
             "gains={0:0,1:1,2:3}, Judged takes none, and the others take rel=2."
         ) from None
-    return Metric(name, int(cutoff) if cutoff else None, **settings)
+    return Metric(name, cutoff, **settings)
 
 
-def _settings(inner: str, allowed: tuple[str, ...]) -> dict[str, Any]:
-    call: Any = ast.parse(f"metric({inner})", mode="eval").body
-    given = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
-    gains = tuple(sorted((float(g), float(v)) for g, v in given.get("gains", {}).items()))
-    rel = float(given["rel"]) if "rel" in given else None
-    numbers = [rel or 0, *(number for pair in gains for number in pair)]
-    if call.args or set(given) - set(allowed) or not all(0 <= n < np.inf for n in numbers):
-        raise ValueError(inner)
-    exponential = {"log2": False, "exp-log2": True}[given.get("dcg", "log2")]
+def _parse_settings(text: str, allowed: tuple[str, ...]) -> dict[str, Any]:
+    """Returns the fields of `Metric` for the text in its brackets: Python keyword arguments.
+
+    Bad text raises one of several built-in errors, which the caller turns into one message.
+    """
+    call: Any = ast.parse(f"metric({text})", mode="eval").body
+    arguments = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
+    if call.args or set(arguments) - set(allowed):
+        raise ValueError(text)
+    gain_by_grade = arguments.get("gains", {})
+    gains = tuple(sorted((float(grade), float(gain)) for grade, gain in gain_by_grade.items()))
+    rel = float(arguments["rel"]) if "rel" in arguments else None
+    numbers = [rel or 0, *(number for grade_and_gain in gains for number in grade_and_gain)]
+    if not all(0 <= number < np.inf for number in numbers):
+        raise ValueError(text)
+    exponential = {"log2": False, "exp-log2": True}[arguments.get("dcg", "log2")]
     return {"rel": rel, "exponential": exponential, "gains": gains}

@@ -1,6 +1,6 @@
-"""The scores that judging the whole pool would give, estimated from the grades at hand.
+"""Estimates the scores that judging the whole pool would give, from the grades so far.
 
-It serves the metrics that are linear in the grades, once ideal DCG is estimated.
+It serves the metrics that are linear in the grades, which nDCG is once ideal DCG is estimated.
 """
 
 from dataclasses import replace
@@ -11,79 +11,115 @@ from scipy.special import log_ndtr
 
 from evalcluster.stats.metrics import Metric
 from evalcluster.stats.rankings import Ints, Rankings
-from evalcluster.stats.selection.features import by_system, features_of
+from evalcluster.stats.selection.features import build_features, by_system
 from evalcluster.stats.selection.grades import GradeModel, Prediction
 from evalcluster.stats.selection.ideal import IdealModel
-from evalcluster.stats.selection.picking import Aim, pick
-from evalcluster.stats.selection.schedule import FIRST_PAIRS, size_of
+from evalcluster.stats.selection.picking import RiskTarget, pick_pairs
+from evalcluster.stats.selection.schedule import FIRST_PAIRS, round_size
 from evalcluster.stats.selection.score_estimate import Flags, OpenQuestion, Reals, Round, ScoreRange
-from evalcluster.stats.selection.sums import Sums
+from evalcluster.stats.selection.sums import WeightedSums
 
 LINEAR = ("nDCG", "DCG", "P")
-_INFLATION = 1.5  # of variances, for what the model leaves out
-_AT_ONCE = 20_000_000  # pairs × systems
+# Variances are multiplied by this, to allow for what the model leaves out.
+_VARIANCE_INFLATION = 1.5
+# Systems are handled in chunks of up to this many cells (pairs × systems), to limit memory.
+_CELLS_PER_CHUNK = 20_000_000
 
 
 class Forecaster:
-    """`levels` are the worths that a grade can have. Pairs are in order of query, and those with
-    one `text` number are judged as one."""
+    """Holds what stays the same from round to round, and makes a `Forecast` for each.
+
+    `levels` are the values that a grade can have under the metric. The pool's pairs are sorted by
+    query, and `text` has a number for each. Pairs with the same number have the same texts and are
+    judged as one, so here they are merged into one pair. `guide` is as for `build_features`.
+    """
 
     def __init__(
         self, rankings: Rankings, metric: Metric, levels: Reals, text: Ints, guide: Reals | None
     ) -> None:
-        _, self.pair, unit, copies = np.unique(text, True, True, True)
-        rankings = replace(
-            rankings, pair=unit[rankings.pair], pair_query=rankings.pair_query[self.pair]
+        # `pool_pair` has, for each merged pair, the index of its first copy in the pool.
+        _, self.pool_pair, merged_pair, copies = np.unique(
+            text, return_index=True, return_inverse=True, return_counts=True
         )
-        self.rankings, self.top = rankings, rankings.top(metric.cutoff)
-        self.least, self.range = levels.min(), np.ptp(levels)
-        features = features_of(rankings, None if guide is None else guide[self.pair])
+        rankings = replace(
+            rankings,
+            pair=merged_pair[rankings.pair],
+            pair_query=rankings.pair_query[self.pool_pair],
+        )
+        self.rankings = rankings
+        self.top = rankings.top(metric.cutoff)
+        self.lowest_value = levels.min()
+        self.value_range = np.ptp(levels)
+        features = build_features(rankings, None if guide is None else guide[self.pool_pair])
         self.model = GradeModel(features, rankings.queries, self._scaled(np.unique(levels)))
+        # The weight of each top result in its list's score.
         self.discount = 1 / np.log2(self.top.rank + 1.0)
         if metric.name == "P":
             self.discount[:] = 1 / (metric.cutoff or 1)
-        ideal = IdealModel(rankings, copies, np.unique(levels), metric.cutoff)
-        self.ideal = ideal if metric.name == "nDCG" else None
-        self.scoring = np.unique(self.top.pair)  # deeper pairs count only towards the ideal
-        self.weights = by_system(self.top, self.discount)[self.scoring].tocsc()
-        self.features = features[self.scoring]
+        self.ideal = None
+        if metric.name == "nDCG":
+            self.ideal = IdealModel(rankings, copies, np.unique(levels), metric.cutoff)
+        self.top_pairs = np.unique(self.top.pair)  # deeper pairs count only towards ideal DCG
+        self.top_weights = by_system(self.top, self.discount)[self.top_pairs].tocsc()
+        self.top_features = features[self.top_pairs]
 
-    def _scaled(self, worth: Reals) -> Reals:
-        scaled: Reals = (worth - self.least) / self.range
+    def _scaled(self, values: Reals) -> Reals:
+        """Returns the values on the model's scale, from 0 to 1."""
+        scaled: Reals = (values - self.lowest_value) / self.value_range
         return scaled
 
-    def __call__(self, worth: Reals, failed: Flags) -> "Forecast":
-        prediction = self.model.predict(self._scaled(worth[self.pair]))
-        return Forecast(self, prediction, self._failing(prediction.known, failed[self.pair]))
+    def __call__(self, values: Reals, failed: Flags) -> "Forecast":
+        """Returns the forecast, given each pair's value (NaN if unjudged) and whether it failed."""
+        prediction = self.model.predict(self._scaled(values[self.pool_pair]))
+        failure_chance = self._failure_chance(prediction.is_judged, failed[self.pool_pair])
+        return Forecast(self, prediction, failure_chance)
 
-    def _failing(self, known: Flags, failed: Flags) -> Reals:
-        """The chance that each pair never gets a grade. A failure says nothing of its worth, and
-        a system's untried results will fail about as often as its tried ones."""
-        failing = failed.astype(np.float64)
+    def _failure_chance(self, is_judged: Flags, failed: Flags) -> Reals:
+        """Returns the probability that each pair never gets a grade.
+
+        A failure says nothing about a pair's value, and a system's untried results will fail about
+        as often as its tried ones.
+        """
+        chance = failed.astype(np.float64)
         if failed.any():
-            weights, tried = self.weights, (known | failed)[self.scoring]
-            failed = failed[self.scoring]
-            rates = weights.T @ failed / (weights.T @ tried).clip(1e-9)
-            failing[self.scoring] = np.where(tried, failed, weights @ rates / weights.sum(axis=1))
-        return failing
+            weights = self.top_weights
+            top_tried = (is_judged | failed)[self.top_pairs]
+            top_failed = failed[self.top_pairs]
+            system_rates = weights.T @ top_failed / (weights.T @ top_tried).clip(1e-9)
+            pair_rates = weights @ system_rates / weights.sum(axis=1)
+            chance[self.top_pairs] = np.where(top_tried, top_failed, pair_rates)
+        return chance
 
 
 class Forecast:
-    def __init__(self, study: Forecaster, prediction: Prediction, failing: Reals) -> None:
-        self._study, self._prediction, self._failing = study, prediction, failing
-        queries = study.rankings.queries
-        self._factor, self._unsure = np.ones(queries), np.zeros(queries)
-        self._doubt = np.zeros(len(prediction.known))
-        if study.ideal:
-            ideal = study.ideal.estimate(prediction)
-            self._factor, self._doubt = 1 / ideal.value, ideal.doubt
-            self._unsure = np.sqrt(_INFLATION * ideal.variance)
-        worth = study.least + study.range * (prediction.worth * (1 - failing) + failing / 2)
-        self._scores = study.top.total(study.discount * worth[study.top.pair]) * self._factor
-        scale = study.range * np.sqrt(_INFLATION) * self._factor / queries
-        noise = prediction.noise * (failing < 1) * scale[study.rankings.pair_query]
-        self._noise = noise[study.scoring, None].astype(np.float32)
-        self._leads: dict[int, ScoreRange] = {}
+    """A `ScoreEstimate` from the model's prediction of the missing grades."""
+
+    def __init__(self, setup: Forecaster, prediction: Prediction, failure_chance: Reals) -> None:
+        self._setup = setup
+        self._prediction = prediction
+        self._failure_chance = failure_chance
+        queries = setup.rankings.queries
+
+        # For each query, one over its ideal DCG, and the relative standard error of that.
+        self._normalizer = np.ones(queries)
+        self._normalizer_error = np.zeros(queries)
+        self._ideal_share = np.zeros(len(prediction.is_judged))
+        if setup.ideal:
+            ideal = setup.ideal.estimate(prediction)
+            self._normalizer = 1 / ideal.value
+            self._normalizer_error = np.sqrt(_VARIANCE_INFLATION * ideal.relative_variance)
+            self._ideal_share = ideal.variance_share
+
+        # A pair that fails counts at the middle of the scale; `_range` spreads it to both ends.
+        scaled_values = prediction.value * (1 - failure_chance) + failure_chance / 2
+        values = setup.lowest_value + setup.value_range * scaled_values
+        dcg = setup.top.sum_per_list(setup.discount * values[setup.top.pair])
+        self._scores = dcg * self._normalizer  # systems × queries
+
+        scale = setup.value_range * np.sqrt(_VARIANCE_INFLATION) * self._normalizer / queries
+        noise = prediction.noise * (failure_chance < 1) * scale[setup.rankings.pair_query]
+        self._noise = noise[setup.top_pairs, None].astype(np.float32)
+        self._leads_by_leader: dict[int, ScoreRange] = {}
 
     @property
     def leader(self) -> int:
@@ -91,63 +127,87 @@ class Forecast:
 
     @property
     def is_grounded(self) -> bool:
-        return bool(self._prediction.known.sum() >= FIRST_PAIRS)
+        return bool(self._prediction.is_judged.sum() >= FIRST_PAIRS)
 
     def scores(self) -> ScoreRange:
-        span = self._span(None, self._scores)
-        if not self._study.ideal:
-            return span
+        scores = self._range(None, self._scores)
+        if not self._setup.ideal:
+            return scores
         # Ideal DCG can be misjudged on all queries alike. That moves scores, but hardly leads.
-        lower = self._study.ideal.estimate(self._prediction, is_low=True).value
-        alike = (self._scores * (1 / (lower * self._factor) - 1)).mean(axis=1)
-        return replace(span, error=np.hypot(span.error, alike))
+        lower_ideal = self._setup.ideal.estimate(self._prediction, if_overrated=True).value
+        common_error = (self._scores * (1 / (lower_ideal * self._normalizer) - 1)).mean(axis=1)
+        return replace(scores, error=np.hypot(scores.error, common_error))
 
     def leads(self, leader: int) -> ScoreRange:
-        if leader not in self._leads:
-            self._leads[leader] = self._span(leader, self._scores[leader] - self._scores)
-        return self._leads[leader]
+        if leader not in self._leads_by_leader:
+            self._leads_by_leader[leader] = self._range(leader, self._scores[leader] - self._scores)
+        return self._leads_by_leader[leader]
 
-    def _span(self, leader: int | None, values: Reals) -> ScoreRange:
-        parts = min(len(values), 1 + len(self._noise) * len(values) // _AT_ONCE)
-        chunks = np.array_split(np.arange(len(values)), parts)
-        error = np.sqrt(np.concatenate([self._sums(leader, some).variance for some in chunks]))
-        if not self._failing.any():
-            return ScoreRange(values, values, error)
-        study, pairs = self._study, self._study.scoring
-        where = (study.features.query, np.arange(len(pairs)))
-        halves = sparse.csr_array((self._failing[pairs] / 2, where), (values.shape[1], len(pairs)))
-        reach = np.hstack([halves @ np.abs(self._weights(leader, some)) for some in chunks]).T
-        reach *= study.range * self._factor
-        return ScoreRange(values - reach, values + reach, error)
+    def _range(self, leader: int | None, estimates: Reals) -> ScoreRange:
+        """Adds standard errors, and the range that failures leave, to scores or to leads."""
+        systems, queries = estimates.shape
+        chunk_count = min(systems, 1 + len(self._noise) * systems // _CELLS_PER_CHUNK)
+        chunks = np.array_split(np.arange(systems), chunk_count)
+        variances = [self._sums(leader, chunk).variance for chunk in chunks]
+        standard_error = np.sqrt(np.concatenate(variances))
+        if not self._failure_chance.any():
+            return ScoreRange(estimates, estimates, standard_error)
+
+        setup = self._setup
+        pairs = setup.top_pairs
+        cells = (setup.top_features.query, np.arange(len(pairs)))
+        halves = sparse.csr_array((self._failure_chance[pairs] / 2, cells), (queries, len(pairs)))
+        widths = [halves @ np.abs(self._weights(leader, chunk)) for chunk in chunks]
+        half_width = np.hstack(widths).T
+        half_width *= setup.value_range * self._normalizer
+        return ScoreRange(estimates - half_width, estimates + half_width, standard_error)
 
     def _weights(self, leader: int | None, systems: Ints) -> Reals:
-        """Of each scoring pair in these systems' scores, less the leader's."""
-        weights: Reals = self._study.weights[:, systems].toarray(order="C")
+        """Returns the top pairs' weights in these systems' scores, minus the leader's if given."""
+        weights: Reals = self._setup.top_weights[:, systems].toarray(order="C")
         if leader is not None:
-            weights -= self._study.weights[:, [leader]].toarray()
+            weights -= self._setup.top_weights[:, [leader]].toarray()
         return weights
 
-    def _sums(self, leader: int | None, systems: Ints) -> Sums:
-        study, weights = self._study, self._weights(leader, systems)
+    def _sums(self, leader: int | None, systems: Ints) -> WeightedSums:
+        """Returns these systems' scores, minus the leader's if given, as sums of grades."""
+        setup = self._setup
+        weights = self._weights(leader, systems)
         weights *= self._noise
         scores = self._scores[systems] - (0 if leader is None else self._scores[leader])
-        of_ideal = (scores * self._unsure / study.rankings.queries).T ** 2
-        regression = study.model.regression
-        return Sums.of(regression, study.scoring, study.features, weights, of_ideal, self._doubt)
+        return WeightedSums.of(
+            setup.model.regression,
+            setup.top_pairs,
+            setup.top_features,
+            weights,
+            ideal_variance=(scores * self._normalizer_error / setup.rankings.queries).T ** 2,
+            ideal_share=self._ideal_share,
+        )
 
     def pick(self, question: OpenQuestion, round_: Round) -> Ints:
-        study, known = self._study, self._prediction.known
-        round_ = replace(round_, open=round_.open[study.pair] & ~known)
-        size = size_of(round_, int(known.sum()))
-        error = self.leads(question.leader).error[question.rivals]
-        hoped = np.maximum(question.slack + size.hope * error, question.least_slack)
-        slack = np.minimum(question.slack, hoped)
-        risks = np.where(error > 0, log_ndtr(-slack / error.clip(1e-15)), -np.inf)
-        again = study.scoring[(round_.open & (self._failing == 1))[study.scoring]]
-        if not error.any():
-            return np.asarray(study.pair[again])
-        close = np.flatnonzero(risks >= min(risks.max() - 3, np.log(question.risk / 1000)))
+        """Returns the pairs that most lower the risk, and any failed top pairs to retry."""
+        setup = self._setup
+        is_judged = self._prediction.is_judged
+        round_ = replace(round_, open=round_.open[setup.pool_pair] & ~is_judged)
+        can_retry = round_.open & (self._failure_chance == 1)
+        retries = setup.top_pairs[can_retry[setup.top_pairs]]
+        standard_error = self.leads(question.leader).error[question.rivals]
+        if not standard_error.any():
+            return np.asarray(setup.pool_pair[retries])
+
+        size = round_size(round_, int(is_judged.sum()))
+        optimistic_margin = np.maximum(
+            question.margin + size.optimism * standard_error, question.smallest_margin
+        )
+        margin = np.minimum(question.margin, optimistic_margin)
+        log_risks = np.where(
+            standard_error > 0, log_ndtr(-margin / standard_error.clip(1e-15)), -np.inf
+        )
+        # Leave out the rivals whose risk is far below both the largest and the acceptable risk.
+        negligible = min(log_risks.max() - 3, np.log(question.risk / 1000))
+        close = np.flatnonzero(log_risks >= negligible)
         sums = self._sums(question.leader, question.rivals[close])
-        aim = Aim(slack[close], hoped[close], question.risk)
-        pairs: Ints = study.pair[np.union1d(again, pick(study.model, sums, aim, size, round_))]
+        target = RiskTarget(margin[close], optimistic_margin[close], question.risk)
+        picked = pick_pairs(setup.model, sums, target, size, round_)
+        pairs: Ints = setup.pool_pair[np.union1d(retries, picked)]
         return pairs

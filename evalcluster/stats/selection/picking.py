@@ -1,7 +1,8 @@
-"""Which pairs to judge next: those that most lower the risk of a wrong decision.
+"""Chooses the pairs to judge next: those that most lower the risk of a wrong decision.
 
-What a judgment takes off a variance does not depend on the grade. So a round is put together on a
-copy of the model, a few pairs at a time, and pairs that would say the same thing are not all taken.
+How much a judgment lowers a variance does not depend on the grade that it gives. So a round is put
+together on a copy of the model, a few pairs at a time, and pairs that would all say the same thing
+are not all taken.
 """
 
 from dataclasses import dataclass
@@ -12,100 +13,127 @@ from scipy.special import log_ndtr, ndtr
 from evalcluster.stats.rankings import Ints
 from evalcluster.stats.selection.grades import GradeModel
 from evalcluster.stats.selection.regression import Regression
-from evalcluster.stats.selection.schedule import Size
+from evalcluster.stats.selection.schedule import RoundSize
 from evalcluster.stats.selection.score_estimate import Reals, Round
-from evalcluster.stats.selection.sums import Sums
+from evalcluster.stats.selection.sums import WeightedSums
 
-# Candidates are drawn by chance, in proportion to their use, so that no one kind of pair speaks
-# for the rest. The best fifth of them is taken.
-_CANDIDATES = 5
+# Candidates are drawn at random, in proportion to their usefulness, so that no one kind of pair
+# speaks for the rest. The best fifth of them is taken.
+_CANDIDATES_PER_PICK = 5
+# A round of the minimum size is chosen in this many steps.
 _STEPS = 10
+_MIN_VARIANCE = 1e-14
 
 
 @dataclass(frozen=True)
-class Aim:
-    """For each of the sums."""
+class RiskTarget:
+    """What a round sets out to achieve. The arrays have an entry for each sum."""
 
-    slack: Reals
-    hoped: Reals  # the slack that the round counts on
+    margin: Reals
+    optimistic_margin: Reals  # the margin that the round counts on
     risk: float
 
     def is_met(self, variance: Reals) -> bool:
-        return bool(ndtr(-self.hoped / np.sqrt(variance)).sum() <= self.risk)
+        """Returns whether sums with these variances would keep the risk within the target."""
+        return bool(ndtr(-self.optimistic_margin / np.sqrt(variance)).sum() <= self.risk)
 
-    def urgency(self, variance: Reals) -> Reals:
-        """What a unit of each variance is worth: most where the risk is highest."""
-        risks = log_ndtr(-self.slack / np.sqrt(variance))
-        urgency = np.exp(risks - risks.max()).clip(1e-6) * variance.min() / variance
-        return np.asarray(urgency, np.float32)
+    def priorities(self, variance: Reals) -> Reals:
+        """Returns how much it helps to lower each variance: most where the risk is highest."""
+        log_risks = log_ndtr(-self.margin / np.sqrt(variance))
+        priorities = np.exp(log_risks - log_risks.max()).clip(1e-6) * variance.min() / variance
+        return np.asarray(priorities, np.float32)
 
 
-class _Trial:
-    """The model as it will be once the pairs taken so far are judged. The sums are its targets."""
+class _Lookahead:
+    """A copy of the model as it will be once the pairs taken so far are judged.
 
-    def __init__(self, model: GradeModel, sums: Sums) -> None:
-        self._features, self._sums, now = model.features, sums, model.regression
-        self._shared = shared = len(sums.shared)
-        moments = np.pad(now.moments[:shared, :shared], (0, len(sums.variance)))
-        moments[:shared, shared:] = sums.shared
-        weights = np.concatenate([now.weights[:, :, :shared], sums.own], axis=2)
-        self._regression = Regression(now.covariance.copy(), weights, moments)
-        self._rest = sums.variance - self._through_shared()
-        self.variance = sums.variance.clip(1e-14)
+    The sums are its regression's targets, and `variance` is what will be left of their variances.
+    """
 
-    def _through_shared(self) -> Reals:
-        held = self._regression.moments[: self._shared, self._shared :]
-        self._covariance = self._regression.shared_covariance(self._shared)
-        variance: Reals = (held * (self._covariance @ held)).sum(axis=0)
+    def __init__(self, model: GradeModel, sums: WeightedSums) -> None:
+        self._features = model.features
+        self._sums = sums
+        self._shared_count = shared = len(sums.shared_loadings)
+        current = model.regression
+        moments = np.pad(current.moments[:shared, :shared], (0, len(sums.variance)))
+        moments[:shared, shared:] = sums.shared_loadings
+        weights = np.concatenate([current.weights[:, :, :shared], sums.query_covariance], axis=2)
+        self._regression = Regression(current.covariance.copy(), weights, moments)
+        self._shared_covariance = self._regression.shared_covariance(shared)
+        self._other_variance = sums.variance - self._variance_from_shared_weights()
+        self.variance = sums.variance.clip(_MIN_VARIANCE)
+
+    @property
+    def _shared_loadings(self) -> Reals:
+        return self._regression.moments[: self._shared_count, self._shared_count :]
+
+    def _variance_from_shared_weights(self) -> Reals:
+        loadings = self._shared_loadings
+        variance: Reals = (loadings * (self._shared_covariance @ loadings)).sum(axis=0)
         return variance
 
-    def consider(self, pairs: Ints) -> None:
-        self._pairs, self._rows = pairs, self._features[pairs]
-        self._columns = np.hstack([self._rows.shared.toarray(), -self._sums.weights_of(pairs)])
-        self._of_ideal = self._sums.doubt[pairs, None] * self._sums.of_ideal[self._rows.query]
+    def set_candidates(self, pairs: Ints) -> None:
+        """Sets the pairs that `gains` and `take` refer to."""
+        sums = self._sums
+        self._candidates = pairs
+        self._rows = self._features[pairs]
+        self._columns = np.hstack([self._rows.shared.toarray(), -sums.weights_of(pairs)])
+        self._ideal_variance = sums.ideal_share[pairs, None] * sums.ideal_variance[self._rows.query]
 
-    def gains(self, urgency: Reals) -> Reals:
-        """Of judging each of the pairs considered."""
+    def gains(self, priorities: Reals) -> Reals:
+        """Returns by how much judging each candidate would lower the variances, by priority."""
         regression = self._regression
-        shared, own = np.hsplit(regression.unexplained(self._rows, self._columns), [self._shared])
-        through = shared @ self._covariance.astype(np.float32)
-        held = regression.moments[: self._shared, self._shared :].astype(np.float32)
-        variance = 1 + regression.leverage(self._rows) + np.einsum("ij,ij->i", through, shared)
-        gains: Reals = (through @ held - own) ** 2 @ urgency / variance + self._of_ideal @ urgency
+        residuals = regression.residuals(self._rows, self._columns)
+        shared, targets = np.hsplit(residuals, [self._shared_count])
+        projected = shared @ self._shared_covariance.astype(np.float32)
+        covariance = projected @ self._shared_loadings.astype(np.float32) - targets
+        variance = 1 + regression.leverage(self._rows) + np.einsum("ij,ij->i", projected, shared)
+        gains: Reals = covariance**2 @ priorities / variance + self._ideal_variance @ priorities
         return gains
 
-    def take(self, places: Ints) -> None:
-        places = places[np.argsort(self._pairs[places])]
-        rows = self._rows[places]
-        self._regression.observe(rows.query, rows.own_rows(), self._columns[places])
-        self._rest -= self._of_ideal[places].sum(axis=0)
-        learnt = np.diag(self._regression.moments)[self._shared :]
-        self.variance = (self._rest - learnt + self._through_shared()).clip(1e-14)
+    def take(self, chosen: Ints) -> None:
+        """Updates the variances as if the candidates at these indices were judged."""
+        chosen = chosen[np.argsort(self._candidates[chosen])]
+        self._regression.observe(self._rows[chosen], self._columns[chosen])
+        self._shared_covariance = self._regression.shared_covariance(self._shared_count)
+        self._other_variance -= self._ideal_variance[chosen].sum(axis=0)
+        explained = np.diag(self._regression.moments)[self._shared_count :]
+        variance = self._other_variance - explained + self._variance_from_shared_weights()
+        self.variance = variance.clip(_MIN_VARIANCE)
 
 
-def pick(model: GradeModel, sums: Sums, aim: Aim, size: Size, round_: Round) -> Ints:
-    trial = _Trial(model, sums)
-    order = _drawn(model, sums, aim.urgency(trial.variance), round_)
-    most, taken, considered = min(size.most, len(order)), 0, 0
-    is_taken = np.zeros(len(order), bool)
-    while taken < most and (taken < size.least or not aim.is_met(trial.variance)):
-        scale = max(size.least, taken)
-        if considered < min(_CANDIDATES * scale, len(order)):
-            considered = min(_CANDIDATES * max(size.least, taken * 4 // 3), len(order))
-            trial.consider(order[:considered])
-        gains = np.where(is_taken[:considered], -1, trial.gains(aim.urgency(trial.variance)))
-        count = min(scale // _STEPS, most - taken)
+def pick_pairs(
+    model: GradeModel, sums: WeightedSums, target: RiskTarget, size: RoundSize, round_: Round
+) -> Ints:
+    """Returns a round's pairs, chosen greedily until the target is met or the round is full."""
+    lookahead = _Lookahead(model, sums)
+    queue = _weighted_shuffle(model, sums, target.priorities(lookahead.variance), round_)
+    maximum = min(size.maximum, len(queue))
+    taken = 0
+    candidates = 0  # how many pairs at the front of the queue are considered
+    is_taken = np.zeros(len(queue), bool)
+    while taken < maximum and (taken < size.minimum or not target.is_met(lookahead.variance)):
+        size_so_far = max(size.minimum, taken)
+        if candidates < min(_CANDIDATES_PER_PICK * size_so_far, len(queue)):
+            candidates = min(_CANDIDATES_PER_PICK * max(size.minimum, taken * 4 // 3), len(queue))
+            lookahead.set_candidates(queue[:candidates])
+        gains = lookahead.gains(target.priorities(lookahead.variance))
+        gains = np.where(is_taken[:candidates], -1, gains)
+        count = min(size_so_far // _STEPS, maximum - taken)
         best = np.argpartition(-gains, count - 1)[:count]
-        trial.take(best)
-        is_taken[best], taken = True, taken + count
-    return order[is_taken]
+        lookahead.take(best)
+        is_taken[best] = True
+        taken += count
+    return queue[is_taken]
 
 
-def _drawn(model: GradeModel, sums: Sums, urgency: Reals, round_: Round) -> Ints:
-    """The open pairs that bear on the sums, in an order that favours the useful ones."""
-    pairs = sums.pairs
-    use = sums.doubt * (sums.of_ideal @ urgency)[model.features.query]
-    covariance = sums.weights + sums.features.own @ sums.own.reshape(-1, len(urgency))
-    use[pairs] += covariance**2 @ urgency / (1 + model.leverage[pairs])
-    useful = np.flatnonzero(round_.open & (use > 0))
-    return useful[np.argsort(round_.random.exponential(size=len(useful)) / use[useful])]
+def _weighted_shuffle(
+    model: GradeModel, sums: WeightedSums, priorities: Reals, round_: Round
+) -> Ints:
+    """Returns the open pairs that bear on the sums, in a random order that favours useful ones."""
+    usefulness = sums.ideal_share * (sums.ideal_variance @ priorities)[model.features.query]
+    query_covariance = sums.query_covariance.reshape(-1, len(priorities))
+    covariance = sums.weights + sums.features.per_query @ query_covariance
+    usefulness[sums.pairs] += covariance**2 @ priorities / (1 + model.leverage[sums.pairs])
+    useful = np.flatnonzero(round_.open & (usefulness > 0))
+    return useful[np.argsort(round_.random.exponential(size=len(useful)) / usefulness[useful])]

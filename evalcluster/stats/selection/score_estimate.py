@@ -1,4 +1,4 @@
-"""What a decision needs to know of a partly judged pool."""
+"""The interface between a decision and an estimate of the scores on a partly judged pool."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -9,64 +9,71 @@ from numpy.typing import NDArray
 from evalcluster.stats.rankings import Floats, Ints
 
 Flags = NDArray[np.bool_]
-Reals = NDArray[Any]  # of either precision: the large ones are 32-bit
+Reals = NDArray[Any]  # floats of either precision: large arrays are 32-bit
 
 
 @dataclass(frozen=True)
 class ScoreRange:
-    """Scores or their differences, as systems × queries, once the whole pool is judged.
+    """What scores, or differences between scores, will be once the whole pool is judged.
 
-    Their means lie between those of `low` and `high`, give or take a deviation of `error`.
+    Each system's mean lies between the means of `low` and `high`, give or take its standard error.
     """
 
-    low: Floats
-    high: Floats
-    error: Floats
+    low: Floats  # systems × queries
+    high: Floats  # systems × queries
+    error: Floats  # the standard error of each system's mean
 
     @property
     def middle(self) -> Floats:
-        middle: Floats = (self.low + self.high).mean(axis=1) / 2
-        return middle
+        """The midpoint of each system's range."""
+        midpoint: Floats = (self.low + self.high).mean(axis=1) / 2
+        return midpoint
 
     @property
     def reach(self) -> Floats:
-        """From the middle to either end."""
-        reach: Floats = (self.high - self.low).mean(axis=1) / 2
-        return reach
+        """Half the width of each system's range."""
+        half_width: Floats = (self.high - self.low).mean(axis=1) / 2
+        return half_width
 
 
 @dataclass(frozen=True)
 class OpenQuestion:
-    """What is still to be shown: that the leader's lead over each rival errs by under `slack`."""
+    """What is still to be shown: that no estimated lead is too high by more than its margin."""
 
     leader: int
     rivals: Ints
-    slack: Floats
-    least_slack: float  # however the leads turn out
-    risk: float  # that may remain
+    margin: Floats  # for each rival, how far the lead over it can fall before the decision changes
+    smallest_margin: float  # the margin that remains however the leads turn out
+    risk: float  # the probability of a wrong decision that is acceptable
 
 
 @dataclass(frozen=True)
 class Round:
-    number: int  # from 0
-    left: int | None  # after this one, if rounds are limited
-    bought: int  # in earlier rounds
-    open: Flags  # the pairs that can be judged
+    """One round of judging."""
+
+    number: int  # counted from 0
+    left: int | None  # how many rounds may follow this one; None if there is no limit
+    bought: int  # how many pairs earlier rounds sent to the judge
+    open: Flags  # for each pair, whether it can be judged
     random: np.random.Generator
 
 
 class ScoreEstimate(Protocol):
+    """An estimate of every system's score from the grades so far."""
+
     @property
-    def leader(self) -> int: ...
+    def leader(self) -> int:
+        """The index of the system that is ahead."""
 
     @property
     def is_grounded(self) -> bool:
-        """Enough is judged for the errors to be believed."""
+        """Whether enough pairs are judged for the standard errors to be believed."""
 
-    def scores(self) -> ScoreRange: ...
+    def scores(self) -> ScoreRange:
+        """Returns every system's score."""
 
     def leads(self, leader: int) -> ScoreRange:
-        """Of `leader` over every system."""
+        """Returns the score of `leader` minus every system's score."""
 
     def pick(self, question: OpenQuestion, round_: Round) -> Ints:
-        """The pairs to judge next; none if no open pair bears on the question."""
+        """Returns the pairs to judge next: none, if no open pair bears on the question."""

@@ -1,4 +1,4 @@
-"""How unsure the model is of a weighted sum of grades, such as one system's lead over another."""
+"""The posterior variance of weighted sums of grades, such as one system's lead over another."""
 
 from dataclasses import dataclass
 
@@ -11,41 +11,53 @@ from evalcluster.stats.selection.score_estimate import Reals
 
 
 @dataclass(frozen=True)
-class Sums:
-    """Weighted sums of the unjudged pairs' worths, in units of their noise; a column for each."""
+class WeightedSums:
+    """Several weighted sums of the unjudged pairs' values, each value in units of its noise."""
 
-    pairs: Ints  # those that can have a weight, in order
-    features: Features  # theirs
+    pairs: Ints  # the pairs that can have a weight, in ascending order
+    features: Features  # the features of those pairs
     weights: Reals  # pairs × sums
-    own: Reals  # queries × width × sums: their covariance with each query's own weights
-    shared: Reals  # what they hold of each shared weight
-    of_ideal: Reals  # queries × sums: the variance that is due to ideal DCG
-    doubt: Reals  # for every pair, its share of its query's `of_ideal`
-    variance: Reals
+    query_covariance: Reals  # queries × width × sums: each sum's covariance with per-query weights
+    shared_loadings: Reals  # shared weights × sums: how much each sum depends on each
+    ideal_variance: Reals  # queries × sums: the variance that is due to ideal DCG
+    ideal_share: Reals  # for every pair of the pool, its share of its query's `ideal_variance`
+    variance: Reals  # of each sum
 
     @classmethod
     def of(
         cls,
-        model: Regression,
+        regression: Regression,
         pairs: Ints,
         features: Features,
         weights: Reals,
-        of_ideal: Reals,
-        doubt: Reals,
-    ) -> "Sums":
-        loads, count = features.own.T @ weights, weights.shape[1]
-        own = model.covariance @ loads.reshape(-1, features.width, count)
-        explained = model.weights.reshape(len(loads), -1).T @ loads
+        ideal_variance: Reals,
+        ideal_share: Reals,
+    ) -> "WeightedSums":
+        """Computes the sums' variances: from noise, per-query and shared weights, and ideal DCG."""
+        count = weights.shape[1]
+        loadings = features.per_query.T @ weights
+        query_covariance = regression.covariance @ loadings.reshape(-1, features.width, count)
+        explained = regression.weights.reshape(len(loadings), -1).T @ loadings
         shared = features.shared.T @ weights - explained[:-1]
         variance = (
             np.einsum("ij,ij->j", weights, weights)
-            + np.einsum("ij,ij->j", loads, own.reshape(loads.shape))
-            + np.einsum("ij,ij->j", shared, model.shared_covariance(len(shared)) @ shared)
-            + of_ideal.sum(axis=0)
+            + np.einsum("ij,ij->j", loadings, query_covariance.reshape(loadings.shape))
+            + np.einsum("ij,ij->j", shared, regression.shared_covariance(len(shared)) @ shared)
+            + ideal_variance.sum(axis=0)
         )
-        return cls(pairs, features, weights, own, shared, of_ideal, doubt, variance.clip(0))
+        return cls(
+            pairs=pairs,
+            features=features,
+            weights=weights,
+            query_covariance=query_covariance,
+            shared_loadings=shared,
+            ideal_variance=ideal_variance,
+            ideal_share=ideal_share,
+            variance=variance.clip(0),
+        )
 
     def weights_of(self, pairs: Ints) -> Reals:
+        """Returns the weights of any pairs (pairs × sums), with 0 for those that have none."""
         rows = np.searchsorted(self.pairs, pairs).clip(max=len(self.pairs) - 1)
         weights: Reals = self.weights[rows] * (self.pairs[rows] == pairs)[:, None]
         return weights
