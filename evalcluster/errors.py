@@ -1,12 +1,17 @@
-"""The errors that users see. Each says what is wrong, where, and what to do next."""
+"""The errors that users see, and helpers for wording them.
+
+Each message says what is wrong, where, and what to do next.
+"""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
 
+_EXAMPLE_CHARS = 80
+
 
 class SetupError(Exception):
-    """Bad input or set-up: exit status 2."""
+    """Bad input or set-up. The command line prints the message, and exits with status 2."""
 
 
 class StoreError(SetupError):
@@ -14,19 +19,24 @@ class StoreError(SetupError):
 
 
 def examples(items: Iterable[object], most: int = 3) -> str:
-    """The first few of `items`, for a message."""
-    first = [str(item)[:80] for item in islice(items, most + 1)]
-    return ", ".join(first[:most] + ["..."] * (len(first) > most))
+    """Returns the first few items for a message, with an ellipsis for the rest: "a, b, c, ..."."""
+    texts = [str(item)[:_EXAMPLE_CHARS] for item in islice(items, most + 1)]
+    if len(texts) > most:
+        texts[most] = "..."
+    return ", ".join(texts)
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    """Returns a count with its noun: "1 pair", "1,200 pairs". Pass `plural` if it is irregular."""
+    if count == 1:
+        return f"{count:,} {noun}"
+    return f"{count:,} {plural or noun + 's'}"
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The remedy for a misspelt word."""
-    by_lower = {name.lower(): name for name in known}
-    close = get_close_matches(word.lower(), by_lower, n=1)
-    if close:
-        return f"Did you mean {by_lower[close[0]]}?"
-    return f"Choose from {', '.join(by_lower.values())}."
+    """Returns advice for a misspelt word: the closest known word, or else a list of them all."""
+    by_lower_case = {name.lower(): name for name in known}
+    matches = get_close_matches(word.lower(), by_lower_case, n=1)
+    if matches:
+        return f"Did you mean {by_lower_case[matches[0]]}?"
+    return f"Choose from {', '.join(by_lower_case.values())}."

@@ -1,11 +1,12 @@
-"""One file with the grades of many parts, so that a large store opens in a few requests.
+"""The index: one file with the grades of many parts, so that a large store opens in a few requests.
 
-It only saves time. It is ignored unless every part that it stands for is still there.
+It is only a cache. It is ignored unless every part that it covers is still there.
 """
 
 import json
 from collections.abc import Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 import polars as pl
 
@@ -14,31 +15,42 @@ from evalcluster.matching import keys_of
 from evalcluster.store.parts import encode, list_parts, read_part
 from evalcluster.store.store import Store
 
-AREA = "index"
+
+class IndexedRows(NamedTuple):
+    """What an index holds."""
+
+    rows: pl.DataFrame
+    parts: list[str]  # the keys of the parts that the rows come from
 
 
 class Index:
-    def __init__(self, store: Store, parts_area: str) -> None:
-        # Its keys are of use only to a reader that hashes alike.
-        hashing = keys_of(*pl.DataFrame({"a": ["0" * 32], "b": ["1" * 32]}))[0]
-        self._folder, self._area = store.folder, f"{AREA}/{parts_area}/{hashing:016x}"
+    """The index of the parts in one area. A failure to read or write it is never an error."""
 
-    def read(self, parts: Collection[str]) -> tuple[pl.DataFrame, list[str]] | None:
-        """The rows, and the parts that they come from."""
+    def __init__(self, store: Store, parts_area: str) -> None:
+        self._folder = store.folder
+        # The rows hold hashes made by Polars, which are of use only to a build that hashes the same
+        # way. So the area is named after the hash of a fixed value.
+        (hash_version,) = keys_of(pl.Series(["0" * 32]), pl.Series(["1" * 32]))
+        self._area = f"index/{parts_area}/{hash_version:016x}"
+
+    def read(self, parts: Collection[str]) -> IndexedRows | None:
+        """Returns the newest index, or None unless all that it covers is among `parts`."""
         with suppress(StoreError, FileNotFoundError):
-            for entry in list_parts(self._folder, self._area)[-1:]:
-                table = read_part(self._folder, entry.key)
+            entries = list_parts(self._folder, self._area)
+            if entries:
+                table = read_part(self._folder, entries[-1].key)
                 covered = json.loads(table.schema.metadata[b"parts"])
                 if all(key in parts for key in covered):
-                    return pl.DataFrame(table), covered
+                    return IndexedRows(pl.DataFrame(table), covered)
         return None
 
     def write(self, rows: pl.DataFrame, parts: Collection[str]) -> None:
-        about = {"parts": json.dumps([*parts])}
+        """Writes an index of the rows that come from `parts`, and deletes older indexes."""
+        metadata = {"parts": json.dumps(list(parts))}
         with suppress(StoreError):
             older = list_parts(self._folder, self._area)
-            new = encode(self._area, rows, "index", about=about, use_dictionary=False)
-            self._folder.write(*new)
+            new = encode(self._area, rows, stem="index", metadata=metadata, use_dictionary=False)
+            self._folder.write(new.key, new.data)
             for entry in older:
                 if entry.key != new.key:
                     self._folder.delete(entry.key)

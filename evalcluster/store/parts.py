@@ -1,4 +1,4 @@
-"""Parquet parts: written once and whole, named by their content, and checked when read."""
+"""Parts: Parquet files that are written once and whole, named by content, and checked when read."""
 
 import hashlib
 import io
@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import accumulate, chain, groupby
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -18,15 +17,27 @@ from evalcluster.errors import StoreError
 from evalcluster.folders import Entry, Folder
 from evalcluster.matching import Flags, Lookup, keys_of
 
-MERGED = "rollup"  # sorts after "part", so a listing reaches it after the parts it replaces
-_NAME = re.compile(r"-([0-9a-f]{24})\.parquet$")
+# The name of a rewritten part begins with this. It sorts after "part", so a listing reaches the new
+# file after the parts that it replaces.
+MERGED_STEM = "rollup"
+# How many files are read or deleted at once.
+IO_THREADS = 16
+
+_DIGEST_IN_NAME = re.compile(r"-([0-9a-f]{24})\.parquet$")
+# Files up to this size are fetched whole, even if only a few columns are wanted.
 _READ_WHOLE_BYTES = 2 << 20
-_AT_ONCE_BYTES = 16 << 20  # they unpack to ten times that
-_ROWS_AT_ONCE = 1 << 20
-_CLOCKS_WITHIN_SECONDS = 120
+# Parts are read in groups of about this size. In memory they take ten times as much.
+_READ_GROUP_BYTES = 16 << 20
+_ROWS_PER_WRITE = 1 << 20
+# How far apart the clocks of a writer and a reader may be for a part to count as recent.
+_CLOCK_SKEW_SECONDS = 120
+# How much of a library's error message is quoted.
+_REASON_CHARS = 120
 
 
 class DamagedError(StoreError):
+    """A file in the store is not as it was written."""
+
     def __init__(self, folder: Folder, key: str, reason: str) -> None:
         super().__init__(
             f"{folder.location}/{key} is damaged ({reason}). Restore it from a backup, or see "
@@ -35,29 +46,36 @@ class DamagedError(StoreError):
         self.reason = reason
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickles as a plain StoreError, since the message alone cannot rebuild this class."""
         return StoreError, self.args
 
 
 class Part(NamedTuple):
+    """A Parquet file that is ready to be written."""
+
     key: str
     data: bytes
 
 
 class Where:
-    """The rows in which a column has one of these values."""
+    """A filter for the rows in which `column` has one of `values`."""
 
     def __init__(self, column: str, values: pl.Series) -> None:
-        self.column, self._values = column, Lookup(keys_of(values))
+        self.column = column
+        self._values = Lookup(keys_of(values))
 
-    def rows(self, table: pa.Table) -> Flags:
+    def matches(self, table: pa.Table) -> Flags:
+        """Returns whether each row of the table passes the filter."""
         return self._values.find(keys_of(pl.DataFrame(table)[self.column])) >= 0
 
 
-def _digest(data: bytes) -> str:
+def content_digest(data: bytes) -> str:
+    """Returns the checksum that goes in a part's name and in a JSON record's seal."""
     return hashlib.sha256(data).hexdigest()[:24]
 
 
-def _when(seconds: float) -> str:
+def format_time(seconds: float) -> str:
+    """Returns a time in UTC for a file's name. Such names sort by time."""
     return time.strftime("%Y%m%dT%H%M%S", time.gmtime(seconds))
 
 
@@ -65,23 +83,38 @@ def encode(
     area: str,
     table: pa.Table | pl.DataFrame,
     stem: str = "part",
-    mark: str = "",
-    about: dict[str, str] | None = None,
-    **options: Any,
+    *,
+    suffix: str = "",
+    metadata: dict[str, str] | None = None,
+    **writer_options: Any,
 ) -> Part:
-    """Writing a part again after a doubtful attempt cannot double its rows."""
-    # A frame's texts take twice the memory as Arrow's, so it is turned a little at a time.
-    starts = range(0, max(len(table), 1), _ROWS_AT_ONCE)
-    groups = (table.slice(start, _ROWS_AT_ONCE) for start in starts)
-    tables = (own.to_arrow() if isinstance(own, pl.DataFrame) else own for own in groups)
-    sink, first = io.BytesIO(), next(tables)
-    schema = first.schema.with_metadata(about) if about else first.schema
-    options |= {"compression": "zstd", "write_page_checksum": True}
-    with pq.ParquetWriter(sink, schema, **options) as file:
-        for own in chain([first], tables):
-            file.write_table(own)
+    """Returns a table as a Parquet file with the key AREA/STEM-TIMESUFFIX-DIGEST.parquet.
+
+    The key is fixed here, before any write. So if a write may or may not have succeeded, repeating
+    it cannot double the rows.
+    """
+    slices = _arrow_slices(table)
+    first_slice = next(slices)
+    schema = first_slice.schema.with_metadata(metadata) if metadata else first_slice.schema
+    writer_options |= {"compression": "zstd", "write_page_checksum": True}
+    sink = io.BytesIO()
+    with pq.ParquetWriter(sink, schema, **writer_options) as writer:
+        writer.write_table(first_slice)
+        for rows in slices:
+            writer.write_table(rows)
     data = sink.getvalue()
-    return Part(f"{area}/{stem}-{_when(time.time())}{mark}-{_digest(data)}.parquet", data)
+    name = f"{stem}-{format_time(time.time())}{suffix}-{content_digest(data)}.parquet"
+    return Part(f"{area}/{name}", data)
+
+
+def _arrow_slices(table: pa.Table | pl.DataFrame) -> Iterator[pa.Table]:
+    """Yields the table as Arrow, in one slice or more.
+
+    A data frame's texts take twice the memory as Arrow, so it is converted a slice at a time.
+    """
+    for start in range(0, max(len(table), 1), _ROWS_PER_WRITE):
+        rows = table.slice(start, _ROWS_PER_WRITE)
+        yield rows.to_arrow() if isinstance(rows, pl.DataFrame) else rows
 
 
 def read_part(
@@ -91,10 +124,15 @@ def read_part(
     size: int = 0,
     where: Where | None = None,
 ) -> pa.Table:
-    """A whole file is checked against its name; a few columns of a large one, page by page."""
+    """Returns a part's rows, or raises DamagedError. `size` is the file's, if it is known.
+
+    A file that is fetched whole is checked against the digest in its name. Of a large file, only
+    the `columns` are fetched, and they are checked against Parquet's page checksums.
+    """
     if columns is None or size <= _READ_WHOLE_BYTES:
-        data, named = folder.read(key), _NAME.search(key)
-        if named and named[1] != _digest(data):
+        data = folder.read(key)
+        named_digest = _DIGEST_IN_NAME.search(key)
+        if named_digest and named_digest[1] != content_digest(data):
             raise DamagedError(folder, key, "its content does not match its name")
         source = pa.BufferReader(data)
     else:
@@ -105,42 +143,58 @@ def read_part(
                 raise DamagedError(folder, key, f"it has no column {min(absent)}")
             if where is None:
                 return file.read(columns, use_threads=False)
-            kept = where.rows(file.read([where.column], use_threads=False))
-            if not kept.any():  # which spares unpacking its texts
+            is_kept = where.matches(file.read([where.column], use_threads=False))
+            if not is_kept.any():  # so the other columns, such as texts, need no decompressing
                 return pa.Table.from_batches([], file.schema_arrow).select(columns)
-            return file.read(columns, use_threads=False).filter(pl.Series(kept).to_arrow())
-    except FileNotFoundError:
+            return file.read(columns, use_threads=False).filter(pl.Series(is_kept).to_arrow())
+    except FileNotFoundError:  # an OSError, but not damage
         raise
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise DamagedError(folder, key, str(error).strip()[:120]) from None
+        raise DamagedError(folder, key, str(error).strip()[:_REASON_CHARS]) from None
 
 
 def list_parts(folder: Folder, area: str, after: str = "") -> list[Entry]:
+    """Returns the Parquet files of an area, sorted by key. `after` is as for `Folder.list`."""
     return [entry for entry in folder.list(area, after) if entry.key.endswith(".parquet")]
 
 
 class PartReader:
-    """Reads the parts of an area, each once. After compaction, rows can come twice."""
+    """Reads some columns of an area's parts, and remembers which parts it has read.
 
-    def __init__(self, folder: Folder, area: str, schema: pa.Schema, columns: Sequence[str]):
-        self._folder, self._area = folder, area
+    It reads each part once, but a row can come again when compaction moves it to a new part.
+    """
+
+    def __init__(
+        self, folder: Folder, area: str, schema: pa.Schema, columns: Sequence[str]
+    ) -> None:
+        self._folder = folder
+        self._area = area
         self._schema = pa.schema([schema.field(name) for name in columns])
-        self._nothing = pa.Table.from_batches([], self._schema)  # empty_table() imports pandas
-        self._seen: set[str] = set()
+        self._empty = pa.Table.from_batches([], self._schema)  # empty_table() would import pandas
+        self._read_keys: set[str] = set()
         self._listed_at = 0.0
-        self.present: set[str] = set()  # the parts that were read, less those known to be gone
+        # The keys of the parts that were read, minus those that are known to be gone.
+        self.current_parts: set[str] = set()
 
-    def unseen(self, recent_only: bool = False) -> list[Entry]:
-        """A job that asks every few seconds must not list thousands of old parts each time."""
-        since, self._listed_at = self._listed_at - _CLOCKS_WITHIN_SECONDS, time.time()
-        listed = list_parts(self._folder, self._area, f"part-{_when(since)}" if recent_only else "")
-        if not recent_only:
-            self.present.intersection_update(entry.key for entry in listed)
-        return [entry for entry in listed if entry.key not in self._seen]
+    def list_unread(self, *, recent_only: bool = False) -> list[Entry]:
+        """Returns the parts that have not been read yet.
 
-    def skip(self, keys: Collection[str]) -> None:
-        self._seen.update(keys)
-        self.present.update(keys)
+        `recent_only` starts the listing shortly before the time of the last one, because a job that
+        asks every few seconds must not list thousands of old parts each time.
+        """
+        since = self._listed_at - _CLOCK_SKEW_SECONDS
+        self._listed_at = time.time()
+        if recent_only:
+            listed = list_parts(self._folder, self._area, after=f"part-{format_time(since)}")
+        else:
+            listed = list_parts(self._folder, self._area)
+            self.current_parts.intersection_update(entry.key for entry in listed)
+        return [entry for entry in listed if entry.key not in self._read_keys]
+
+    def mark_read(self, keys: Collection[str]) -> None:
+        """Records that the caller has the rows of these parts, so that they are not read again."""
+        self._read_keys.update(keys)
+        self.current_parts.update(keys)
 
     def new_rows(
         self,
@@ -148,33 +202,52 @@ class PartReader:
         listed: list[Entry] | None = None,
         each: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows,
     ) -> pl.DataFrame:
-        """`each` applies a few parts at a time."""
+        """Returns the rows of the parts that have not been read yet.
 
-        def kept(tables: Iterable[pa.Table]) -> pl.DataFrame:
-            return each(pl.DataFrame(pa.concat_tables([self._nothing, *tables])))
+        `listed` is a result of `list_unread`, if the caller has one. `each` transforms the rows of
+        a few parts at a time, so that it can shrink them before the next parts are read.
+        """
 
-        read_one = partial(self._read, where)
-        entries, frames, read = self.unseen() if listed is None else listed, [kept([])], set[str]()
-        while entries := [e for e in entries if e.key not in self._seen and e.key not in read]:
-            with ThreadPoolExecutor(16) as threads:
-                frames += [kept(threads.map(read_one, group)) for group in _groups(entries)]
-            read.update(entry.key for entry in entries)
+        def transformed(tables: Iterable[pa.Table]) -> pl.DataFrame:
+            return each(pl.DataFrame(pa.concat_tables([self._empty, *tables])))
+
+        read_one = partial(self._read, where=where)
+        entries = self.list_unread() if listed is None else listed
+        frames = [transformed([])]  # gives the result its columns if there are no parts
+        newly_read: set[str] = set()
+        while True:
+            unread = [
+                entry
+                for entry in entries
+                if entry.key not in self._read_keys and entry.key not in newly_read
+            ]
+            if not unread:
+                break
+            with ThreadPoolExecutor(IO_THREADS) as threads:
+                for group in _read_groups(unread):
+                    frames.append(transformed(threads.map(read_one, group)))
+            newly_read.update(entry.key for entry in unread)
             # Compaction may have moved rows to a file that the listing had already passed.
-            entries = list_parts(self._folder, self._area, MERGED)
-        self.skip(read)  # only now: an error above must lose no rows
+            entries = list_parts(self._folder, self._area, after=MERGED_STEM)
+        self.mark_read(newly_read)  # only now, so that an error above loses no rows
         return pl.concat(frames, rechunk=True)
 
-    def _read(self, where: Where | None, entry: Entry) -> pa.Table:
+    def _read(self, entry: Entry, where: Where | None) -> pa.Table:
+        """Returns one part's rows in the reader's schema, or no rows if the part is gone."""
         try:
             table = read_part(self._folder, entry.key, self._schema.names, entry.size, where)
             return table if table.schema == self._schema else table.cast(self._schema)
         except FileNotFoundError:  # compacted since the listing
-            return self._nothing
+            return self._empty
         except pa.ArrowException as error:
-            raise DamagedError(self._folder, entry.key, str(error)[:120]) from None
+            raise DamagedError(self._folder, entry.key, str(error)[:_REASON_CHARS]) from None
 
 
-def _groups(entries: list[Entry]) -> Iterator[list[Entry]]:
-    sizes = accumulate(entry.size for entry in entries)
-    for _, group in groupby(zip(entries, sizes, strict=True), lambda e: e[1] // _AT_ONCE_BYTES):
-        yield [entry for entry, _ in group]
+def _read_groups(entries: list[Entry]) -> list[list[Entry]]:
+    """Splits the parts into consecutive groups of about `_READ_GROUP_BYTES` each."""
+    groups: dict[int, list[Entry]] = {}
+    total_size = 0
+    for entry in entries:
+        total_size += entry.size
+        groups.setdefault(total_size // _READ_GROUP_BYTES, []).append(entry)
+    return list(groups.values())

@@ -1,11 +1,14 @@
-"""The columns of the store's tables. Columns may be added; none is ever changed."""
+"""The columns of the store's tables. Columns may be added, but none is ever changed."""
 
 import pyarrow as pa
 
-HASHES = ["query_hash", "doc_hash"]  # with the checkpoint, a judgment's key
+# These columns and the checkpoint make up a judgment's key.
+HASHES = ["query_hash", "doc_hash"]
 
-_PAIR = [(name, pa.string()) for name in ("id", *HASHES, "query_id", "doc_id")]
-_CALL = [
+# Judgments and failures both begin with the row's id and the pair...
+_PAIR_COLUMNS = [(name, pa.string()) for name in ("id", *HASHES, "query_id", "doc_id")]
+# ...and end with the calls that were made for it.
+_CALL_COLUMNS = [
     ("model", pa.string()),
     ("windows", pa.int32()),
     ("input_tokens", pa.int64()),
@@ -18,15 +21,23 @@ _CALL = [
 
 JUDGMENTS = pa.schema(
     [
-        *_PAIR,
+        *_PAIR_COLUMNS,
         ("grade", pa.int8()),
         ("probabilities", pa.list_(pa.float32())),
         ("score", pa.float32()),
         ("reasoning", pa.string()),
-        *_CALL,
+        *_CALL_COLUMNS,
     ]
 )
-FAILURES = pa.schema([*_PAIR, *((n, pa.string()) for n in ("kind", "message", "raw")), *_CALL])
+FAILURES = pa.schema(
+    [
+        *_PAIR_COLUMNS,
+        ("kind", pa.string()),
+        ("message", pa.string()),
+        ("raw", pa.string()),
+        *_CALL_COLUMNS,
+    ]
+)
 TEXTS = pa.schema([(name, pa.string()) for name in ("hash", "title", "text")])
 
 TABLES = {"judgments": JUDGMENTS, "failures": FAILURES, "texts": TEXTS}
