@@ -1,1 +1,1 @@
-"""Rubrics, checkpoints, and one small adapter for each protocol."""
+"""Judges: their rubrics, checkpoints and prices, and an adapter for each provider's protocol."""

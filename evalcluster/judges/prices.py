@@ -1,4 +1,4 @@
-"""What tokens cost."""
+"""Counts of tokens, and what they cost."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -6,22 +6,24 @@ from typing import NamedTuple
 
 from evalcluster.settings import PriceSettings
 
-BATCH_SHARE = 0.5
+BATCH_SHARE = 0.5  # the share of the online price that a call in a batch costs
 
 
 class Usage(NamedTuple):
-    input: int = 0  # all of them, the cached ones too
+    """The tokens that one or more calls used."""
+
+    input: int = 0  # all input tokens, including those read from or written to the cache
     output: int = 0
     cache_read: int = 0
     cache_written: int = 0
 
     def plus(self, other: "Usage") -> "Usage":
-        return Usage(*(a + b for a, b in zip(self, other, strict=True)))
+        return Usage(*(left + right for left, right in zip(self, other, strict=True)))
 
 
 @dataclass(frozen=True)
 class Price:
-    """US dollars for a million tokens."""
+    """A model's price for each kind of token, in US dollars for a million."""
 
     input: float
     output: float
@@ -29,44 +31,56 @@ class Price:
     cache_written: float
 
     def cost(self, usage: Usage) -> float:
-        plain = usage.input - usage.cache_read - usage.cache_written
+        """Returns the cost of `usage` in US dollars."""
+        uncached = usage.input - usage.cache_read - usage.cache_written
         return (
-            plain * self.input
+            uncached * self.input
             + usage.cache_read * self.cache_read
             + usage.cache_written * self.cache_written
             + usage.output * self.output
         ) / 1e6
 
-    def worst(self, input_tokens: int, output_tokens: int) -> float:
-        dearest = max(self.input, self.cache_read, self.cache_written)
-        return (input_tokens * dearest + output_tokens * self.output) / 1e6
+    def worst_cost(self, input_tokens: int, output_tokens: int) -> float:
+        """Returns the cost in US dollars if every input token is billed at the highest rate."""
+        highest_rate = max(self.input, self.cache_read, self.cache_written)
+        return (input_tokens * highest_rate + output_tokens * self.output) / 1e6
 
 
 FREE = Price(0, 0, 0, 0)
 
 
 def stated_price(price: PriceSettings) -> Price:
-    cached = price.input if price.cached_input is None else price.cached_input
-    return Price(price.input, price.output, cached, price.input)
+    """Returns the price that a study states. Cached tokens cost as input, unless it says so."""
+    cache_read = price.input if price.cached_input is None else price.cached_input
+    return Price(price.input, price.output, cache_read=cache_read, cache_written=price.input)
 
 
 @cache
 def listed_price(model: str) -> Price | None:
-    """From the table that ships in genai-prices, which is never fetched anew."""
+    """Returns the price of one of OpenAI's or Anthropic's models, or None if it is not listed.
+
+    The list is the one that ships in genai-prices. It is never updated over the network.
+    """
     import genai_prices
 
-    vendor = "anthropic" if model.startswith("claude") else "openai"
+    vendor = "anthropic" if model.startswith("claude") else "openai"  # genai-prices' own ids
     try:
-        listed = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=vendor)
+        listing = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=vendor)
     except LookupError:
         return None
 
-    def rate(name: str) -> float | None:
-        value = getattr(listed.model_price, f"{name}_mtok", None)
-        # The dearer tiers begin above any window that a judge may have.
+    def rate(token_kind: str) -> float | None:
+        value = getattr(listing.model_price, f"{token_kind}_mtok", None)
+        # Of a tiered price the base applies: higher tiers begin above any window that is allowed.
         return None if value is None else float(getattr(value, "base", value))
 
-    plain, output = rate("input"), rate("output")
-    if plain is None or output is None:
+    input_rate = rate("input")
+    output_rate = rate("output")
+    if input_rate is None or output_rate is None:
         return None
-    return Price(plain, output, rate("cache_read") or plain, rate("cache_write") or plain)
+    return Price(
+        input_rate,
+        output_rate,
+        cache_read=rate("cache_read") or input_rate,
+        cache_written=rate("cache_write") or input_rate,
+    )

@@ -1,4 +1,8 @@
-"""The study file, as pydantic models."""
+"""The study file and the campaign file, as pydantic models.
+
+The names and the order of the models' fields are part of stored snapshots and keys. Do not change
+them.
+"""
 
 from evalcluster.settings.judges import JudgeSettings, PriceSettings
 from evalcluster.settings.study import FILE_NAME, DriftSettings, StudySettings, study_path

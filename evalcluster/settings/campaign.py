@@ -8,7 +8,9 @@ from evalcluster.settings.validation import Amount, SettingsTable, Text, Texts
 
 
 class CampaignSettings(SettingsTable):
+    """The top level of a campaign file."""
+
     studies: Annotated[Texts, Field(min_length=1)]
-    judges: Texts = []  # by default, each study's own
-    against: Text = "human"
+    judges: Texts = []  # by default, each study uses its own judge
+    against: Text = "human"  # the reference judge, which the others are compared with
     budget_usd: Amount | None = None

@@ -1,4 +1,4 @@
-"""`[files."PATH"]`: how to read a file that leaves room for doubt."""
+"""`[files."PATH"]`: how to read an input file whose layout cannot be detected."""
 
 import io
 from typing import Literal
@@ -9,7 +9,9 @@ from evalcluster.settings.validation import SettingsTable, Text
 
 
 class FileSettings(SettingsTable):
-    # Columns, by role. An empty name says that the file has no such column.
+    """The settings of one input file. A setting left at None is detected from the file."""
+
+    # The column that has each role. An empty name says that the file has no such column.
     query_id: str | None = None
     query: str | None = None
     doc_id: str | None = None
@@ -20,17 +22,17 @@ class FileSettings(SettingsTable):
     system: str | None = None
     grade: str | None = None
 
-    header: list[str] | None = None  # for a file that has none
-    order: Literal["highest", "lowest", "listed"] | None = None
-    between: Text | None = None  # what parts the results within a cell
-    split: Text | None = None  # of a BEIR folder, or of MTEB's predictions
+    header: list[str] | None = None  # the column names, for a file that has no header line
+    order: Literal["highest", "lowest", "listed"] | None = None  # which results rank first
+    between: Text | None = None  # the separator between several results in one cell
+    split: Text | None = None  # which split of a BEIR folder, or of MTEB's predictions
     decimal: Literal[".", ","] | None = None
     quoted: bool | None = None
     encoding: Text | None = None
 
     @field_validator("encoding")
     @classmethod
-    def _known_encoding(cls, name: str) -> str:
+    def _check_encoding(cls, name: str) -> str:
         try:
             io.TextIOWrapper(io.BytesIO(), name)
         except LookupError:

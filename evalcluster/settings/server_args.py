@@ -1,9 +1,11 @@
-"""What a study may pass on to `vllm serve`, and which of it can change a grade."""
+"""`server_args`: the flags that a study may pass to `vllm serve`, and which can change a grade."""
 
 import re
 
-# Flags that the job sets itself, with what to do instead.
-_OURS = {
+_FLAG = re.compile(r"--?(?P<name>[A-Za-z][\w.-]*)(?:=(?P<value>.*))?", re.DOTALL)
+
+# Flags that a study may not pass, mostly because the job sets them, each with the advice to give.
+_RESERVED_FLAGS = {
     **dict.fromkeys(("host", "port", "uds", "api-key"), "A replica serves its own worker alone."),
     **dict.fromkeys(("model", "served-model-name"), "Set model."),
     **dict.fromkeys(("quantization", "q"), "Set quantization."),
@@ -14,32 +16,37 @@ _OURS = {
     "config": "The checkpoint cannot see into a file, so list its flags here.",
 }
 # Flags that decide only speed and memory. Moving one into this set would rename checkpoints.
-_NEUTRAL = {
+_PERFORMANCE_FLAGS = {
     *("max-model-len", "max-num-seqs", "max-num-batched-tokens", "max-num-queued-reqs"),
     *("gpu-memory-utilization", "kv-cache-memory-bytes", "cpu-offload-gb", "download-dir"),
     *("enforce-eager", "enable-prefix-caching", "no-enable-prefix-caching"),
 }
 
 
-def _flags(words: list[str]) -> dict[str, list[str]]:
+def check_server_args(arguments: list[str]) -> list[str]:
+    """Returns `arguments` unchanged, unless they are malformed or hold a reserved flag."""
+    if reserved := _parse_flags(arguments).keys() & _RESERVED_FLAGS.keys():
+        flag = min(reserved)
+        raise ValueError(f"remove {flag}. {_RESERVED_FLAGS[flag]}")
+    return arguments
+
+
+def flags_affecting_grades(arguments: list[str]) -> dict[str, list[str]]:
+    """Returns the flags that belong in the checkpoint: all that are not known to be harmless."""
+    flags = _parse_flags(arguments)
+    return {flag: values for flag, values in flags.items() if flag not in _PERFORMANCE_FLAGS}
+
+
+def _parse_flags(arguments: list[str]) -> dict[str, list[str]]:
+    """Returns the values of each flag, by its name with hyphens for underscores."""
     flags: dict[str, list[str]] = {}
-    values: list[str] | None = None
-    for word in words:
-        if flag := re.fullmatch(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", word, re.DOTALL):
-            values = flags[flag[1].replace("_", "-")] = [] if flag[2] is None else [flag[2]]
-        elif values is None or word.startswith("--"):
+    current_values: list[str] | None = None
+    for argument in arguments:
+        if flag := _FLAG.fullmatch(argument):
+            current_values = [] if flag["value"] is None else [flag["value"]]
+            flags[flag["name"].replace("_", "-")] = current_values
+        elif current_values is None or argument.startswith("--"):
             raise ValueError('give each word on its own, as in ["--max-model-len", "8192"].')
         else:
-            values.append(word)
+            current_values.append(argument)
     return flags
-
-
-def checked(words: list[str]) -> list[str]:
-    for flag in sorted(_flags(words).keys() & _OURS.keys()):
-        raise ValueError(f"remove {flag}. {_OURS[flag]}")
-    return words
-
-
-def affecting_grades(words: list[str]) -> dict[str, list[str]]:
-    """Any flag that is not known to be neutral."""
-    return {flag: values for flag, values in _flags(words).items() if flag not in _NEUTRAL}

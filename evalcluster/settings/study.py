@@ -3,10 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import (
-    Field,
-    model_validator,
-)
+from pydantic import Field, model_validator
 
 from evalcluster.errors import SetupError, suggest
 from evalcluster.inputs.sources import shown
@@ -20,6 +17,8 @@ FILE_NAME = "evalcluster.toml"
 
 
 class DriftSettings(SettingsTable):
+    """`[drift]`: the size of a drift check, when it raises an alarm, and where that is sent."""
+
     pairs: Count = 1000
     min_kappa: Annotated[float, Field(ge=-1, le=1)] | None = None
     min_rho: Annotated[float, Field(ge=-1, le=1)] | None = None
@@ -28,6 +27,8 @@ class DriftSettings(SettingsTable):
 
 
 class StudySettings(SettingsTable):
+    """A whole study file."""
+
     name: Text | None = None
     store: Text = "store"
     queries: Text | None = None
@@ -45,18 +46,22 @@ class StudySettings(SettingsTable):
 
     @property
     def parsed_metrics(self) -> list[Metric]:
+        """The distinct metrics, in the order that the study lists them."""
         return list(dict.fromkeys(map(parse_metric, self.metrics)))
 
     @property
     def cutoffs(self) -> set[int]:
+        """The ranks at which the metrics are cut off, such as 10 for nDCG@10."""
         return {metric.cutoff for metric in self.parsed_metrics if metric.cutoff}
 
     @property
     def pool_depth(self) -> int:
+        """How many results of each system are pooled: `depth`, or else the largest cut-off."""
         return self.depth or max(self.cutoffs)
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_metrics_and_judge(self) -> Self:
+        """Checks that the pool is deep enough for each metric, and that `judge` names a judge."""
         try:
             metrics = self.parsed_metrics
         except SetupError as error:
@@ -76,9 +81,10 @@ class StudySettings(SettingsTable):
 
 
 def study_path(path: str | Path) -> Path:
-    """The study file that a file or folder name means."""
+    """Returns the full path of a study file, given the file or its folder."""
     file = Path(path).expanduser().absolute()
-    file = file / FILE_NAME if file.is_dir() else file
+    if file.is_dir():
+        file = file / FILE_NAME
     if not file.exists():
         raise SetupError(
             f"{shown(str(file))}: no such study file. Run `evalcluster init`, or give --study FILE."

@@ -1,4 +1,4 @@
-"""`[systems.NAME]`: a system's run and attributes, or how it is made of others."""
+"""`[systems.NAME]`: a system's run and attributes, or how it fuses other systems."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -6,35 +6,42 @@ from pydantic import Field, model_validator
 
 from evalcluster.settings.validation import Amount, SettingsTable, Text
 
-_FUSION = {"fuse", "method", "k", "normalise", "weights", "sweep"}
-DERIVED = {*_FUSION, "queries"}
-Share = Annotated[float, Field(ge=0, le=1)]
+_FUSION_KEYS = {"fuse", "method", "k", "normalise", "weights", "sweep"}
+# The keys that say how a system is derived: by fusing others, or by rewriting the queries.
+DERIVED = {*_FUSION_KEYS, "queries"}
+_Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class SystemSettings(SettingsTable):
+    """The settings of one system, or with `sweep` of a series of hybrids."""
+
     run: Text | None = None
-    queries: Text | None = None  # as this system rewrote them
+    queries: Text | None = None  # a file of the queries as this system rewrote them
     attributes: dict[str, bool | int | float | str] = {}
 
+    # A hybrid has no run file. Its run is made by fusing those of other systems.
     fuse: Annotated[list[Text], Field(min_length=2)] | None = None
     method: Literal["rrf", "weighted"] = "rrf"
     k: Annotated[int, Field(ge=0, le=10**6)] = 60
     normalise: Literal["min-max", "z-score", "max", "sum"] = "min-max"
     weights: list[Annotated[Amount, Field(le=10**6)]] | None = None
-    sweep: Annotated[list[Share], Field(min_length=1, max_length=101)] | None = None
+    sweep: Annotated[list[_Share], Field(min_length=1, max_length=101)] | None = None
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        given = self.model_fields_set
+    def _check_fusion(self) -> Self:
+        """Checks that only a hybrid has fusion settings, and that they fit together."""
+        keys = self.model_fields_set
         if not self.fuse:
-            for key in sorted(given & _FUSION):
-                raise ValueError(f'{key} is for a hybrid. Add fuse = ["ONE", "OTHER"].')
+            if misplaced := keys & _FUSION_KEYS:
+                raise ValueError(f'{min(misplaced)} is for a hybrid. Add fuse = ["ONE", "OTHER"].')
             return self
-        for key in sorted(given & {"run", "queries"}):
+        if misplaced := keys & {"run", "queries"}:
+            key = min(misplaced)
             raise ValueError(f"a hybrid has no {key} of its own. Remove {key} or fuse.")
-        key, method = ("normalise", "weighted") if self.method == "rrf" else ("k", "rrf")
-        if key in given:
-            raise ValueError(f'{key} needs method = "{method}".')
+        if self.method == "rrf" and "normalise" in keys:
+            raise ValueError('normalise needs method = "weighted".')
+        if self.method == "weighted" and "k" in keys:
+            raise ValueError('k needs method = "rrf".')
         if len(set(self.fuse)) < len(self.fuse):
             raise ValueError("fuse names a system twice.")
         if self.sweep and (self.weights or len(self.fuse) != 2):
@@ -46,18 +53,26 @@ class SystemSettings(SettingsTable):
         return self
 
     def hybrids(self, name: str) -> dict[str, list[float]]:
-        """The weights of each system that this table defines, if it fuses others."""
+        """Returns the fusion weights of each hybrid that the table `name` defines, by its name.
+
+        A sweep defines one hybrid for each of its weights, and a plain system defines none.
+        """
         if not self.fuse:
             return {}
         if self.sweep:
-            return {f"{name}-{w:.10g}": [w, round(1 - w, 10)] for w in self.sweep}
-        equal = 1 if self.method == "rrf" else 1 / len(self.fuse)
-        return {name: self.weights or [equal] * len(self.fuse)}
+            return {f"{name}-{share:.10g}": [share, round(1 - share, 10)] for share in self.sweep}
+        default_weight = 1 if self.method == "rrf" else 1 / len(self.fuse)
+        return {name: self.weights or [default_weight] * len(self.fuse)}
 
     def described(self, name: str) -> dict[str, dict[str, Any]]:
-        """The attributes of each system that this table defines. `weight` is the first's share."""
-        return {
-            hybrid: {"method": self.method, "weight": round(weights[0] / sum(weights), 10)}
-            | self.attributes
-            for hybrid, weights in self.hybrids(name).items()
-        } or {name: self.attributes}
+        """Returns the attributes of each system that the table `name` defines, by its name.
+
+        A hybrid also gets `method`, and as `weight` the share of the first system that it fuses.
+        """
+        if not self.fuse:
+            return {name: self.attributes}
+        attributes = {}
+        for hybrid, weights in self.hybrids(name).items():
+            first_share = round(weights[0] / sum(weights), 10)
+            attributes[hybrid] = {"method": self.method, "weight": first_share} | self.attributes
+        return attributes

@@ -1,34 +1,53 @@
-"""The providers' batch services. Requests and replies are the adapter's own, as online."""
+"""The interface of a provider's batch service, and the HTTP calls that all such services share.
+
+A batch holds the same requests and replies as online calls do, so the judge's adapter builds and
+reads them.
+"""
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple
 
 import httpx2
 
 from evalcluster.judges.providers.http import ServedAdapter
 from evalcluster.judges.replies import Fault, Reply
+from evalcluster.settings.providers import PROVIDERS
 
-_CLOCK_SLACK = 600  # seconds by which our clock and the provider's may differ
-_FILE_LIFE = {"anchor": "created_at", "seconds": 3 * 86_400}  # in case we die before deleting it
+MAX_CLOCK_SKEW_SECONDS = 600  # by how much our clock and the provider's may differ
+UNANSWERED = Fault("busy", "The batch ended before it reached this pair.")
 
 
-class Status(NamedTuple):
+class BatchStatus(NamedTuple):
+    """How far the provider is with a batch.
+
+    It is "checking" while the provider validates it, "overflowed" if it was rejected because the
+    account has too many tokens queued, and "failed" if it was rejected for another reason.
+    """
+
     state: Literal["checking", "running", "ended", "overflowed", "failed"]
-    message: str = ""
+    message: str = ""  # the provider's reason for rejecting it
 
 
 class ServiceError(Exception):
+    """A request to a batch service failed. `status` is its HTTP status, or 0 if it has none."""
+
     def __init__(self, fault: Fault, status: int = 0) -> None:
-        self.fault, self.status = fault, status
+        self.fault = fault
+        self.status = status
 
 
 class BatchService(ABC):
-    """Every method raises ServiceError when the service does not do as asked."""
+    """A provider's batch service. A method raises ServiceError if the service does not do as asked.
 
+    In the methods, `name` is our name for a batch, `batch` is the provider's id for it, and
+    `staged` is the id that `stage` returned.
+    """
+
+    # The largest batch that the service accepts.
     most_requests: int
     most_bytes: int
 
@@ -36,213 +55,111 @@ class BatchService(ABC):
         self.adapter = adapter
 
     @abstractmethod
-    def line(self, custom_id: str, prompt: str) -> bytes: ...
+    def line(self, custom_id: str, prompt: str) -> bytes:
+        """Returns one request of a batch, as JSON. Its result will carry the same `custom_id`."""
 
     async def stage(self, name: str, lines: list[bytes]) -> str | None:
-        """Whatever is free and must come before submitting. Returns a file's id, if any."""
+        """Uploads the requests, at no cost, if they must be a file first. Returns the file's id."""
         return None
 
     @abstractmethod
-    async def submit(self, name: str, staged: str | None, lines: list[bytes]) -> str: ...
+    async def submit(self, name: str, staged: str | None, lines: list[bytes]) -> str:
+        """Creates the batch, which will be billed, and returns its id."""
 
     @abstractmethod
     def candidates(self, name: str, requests: int, since: float) -> AsyncIterator[str]:
-        """Batches that could be the one submitted under `name`."""
+        """Yields the ids of batches that could be `name`, for when `submit` got no answer.
+
+        That batch had `requests` requests, and was submitted after the Unix time `since`.
+        """
 
     @abstractmethod
-    async def status(self, batch: str) -> Status: ...
+    async def status(self, batch: str) -> BatchStatus:
+        """Returns how far the provider is with a batch."""
 
     @abstractmethod
-    async def results(self, batch: str) -> dict[str, Reply | Fault]: ...
+    async def results(self, batch: str) -> dict[str, Reply | Fault]:
+        """Returns the outcomes of a batch that has ended, by `custom_id`."""
 
     @abstractmethod
     async def discard(self, batch: str | None, staged: str | None) -> None:
         """Deletes the study's text at the provider."""
 
-    async def _ask(self, method: str, path: str, **arguments: Any) -> httpx2.Response:
-        adapter = self.adapter
-        options = {"headers": adapter.headers(), "params": arguments.pop("params", {})}
-        with self._explained():
-            response: httpx2.Response = await getattr(adapter.client, method)(
+    async def _request(self, method: str, path: str, **arguments: Any) -> httpx2.Response:
+        """Sends a request with the SDK's method of that name, and returns the raw response."""
+        send = getattr(self.adapter.client, method)
+        options = {"headers": self.adapter.headers(), "params": arguments.pop("params", {})}
+        with self._raising_service_errors():
+            response: httpx2.Response = await send(
                 path, cast_to=httpx2.Response, options=options, **arguments
             )
         return response
 
-    async def _json(self, method: str, path: str, **arguments: Any) -> Any:
-        return self._parsed((await self._ask(method, path, **arguments)).content)
+    async def _request_json(self, method: str, path: str, **arguments: Any) -> Any:
+        """Sends a request, and returns the parsed body of the response."""
+        response = await self._request(method, path, **arguments)
+        return _parse_json(response.content)
 
-    async def _lines(self, path: str) -> Iterator[Any]:
-        return map(self._parsed, filter(None, (await self._ask("get", path)).content.splitlines()))
-
-    @staticmethod
-    def _parsed(data: bytes) -> Any:
-        try:
-            return json.loads(data)
-        except ValueError:
-            raise ServiceError(
-                Fault("lost", "The batch service's reply is not whole JSON.")
-            ) from None
+    async def _get_json_lines(self, path: str) -> Iterator[Any]:
+        """Downloads a JSON Lines file, and returns an iterator that parses it line by line."""
+        response = await self._request("get", path)
+        return (_parse_json(line) for line in response.content.splitlines() if line)
 
     async def _delete(self, path: str) -> None:
+        """Deletes a file or a batch. One that is already gone is no error."""
         try:
-            await self._ask("delete", path)
+            await self._request("delete", path)
         except ServiceError as error:
             if error.status != 404:
                 raise
 
-    async def _listed(self, path: str, cursor: str) -> AsyncIterator[Any]:
-        """Newest first."""
+    async def _list_all(self, path: str, cursor_parameter: str) -> AsyncIterator[Any]:
+        """Yields the items on every page of a list, newest first."""
         params: dict[str, Any] = {"limit": 100}
         while True:
-            page = await self._json("get", path, params=params)
+            page = await self._request_json("get", path, params=params)
             for item in page["data"]:
                 yield item
             if not page.get("has_more"):
                 return
-            params[cursor] = page["data"][-1]["id"]
+            params[cursor_parameter] = page["data"][-1]["id"]
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _raising_service_errors(self) -> Iterator[None]:
+        """Turns the SDK's errors into ServiceError."""
         adapter = self.adapter
         try:
             yield
         except adapter.sdk.APIStatusError as error:
             response = error.response
-            answer = adapter.answer(response.status_code, response.text, response.headers)
-            if isinstance(answer, Reply) or response.status_code == 404:
-                said = f"HTTP {response.status_code}: {adapter.redacted(response.text)[:400]}"
-                answer = Fault("stop", f"The batch service refused. {said}")
-            raise ServiceError(answer, response.status_code) from None
+            outcome = adapter.read_response(response.status_code, response.text, response.headers)
+            # Here no single pair can be the cause, and a 404 does not mean that the model is gone.
+            if isinstance(outcome, Reply) or response.status_code == 404:
+                detail = f"HTTP {response.status_code}: {adapter.redact(response.text)[:400]}"
+                outcome = Fault("stop", f"The batch service refused. {detail}")
+            raise ServiceError(outcome, response.status_code) from None
         except (adapter.sdk.APIConnectionError, httpx2.HTTPError) as error:
-            raise ServiceError(adapter.broken(error)) from None
+            raise ServiceError(adapter.connection_fault(error)) from None
 
-    def _answer(self, status: int, body: Any) -> Reply | Fault:
-        return self.adapter.answer(status, json.dumps(body, ensure_ascii=False), {})
-
-
-class OpenAIBatches(BatchService):
-    most_requests, most_bytes = 50_000, 190_000_000
-
-    @property
-    def _endpoint(self) -> str:
-        return (
-            "/chat/completions"
-            if self.adapter.judge.settings.api_version
-            else "/v1/chat/completions"
-        )
-
-    def line(self, custom_id: str, prompt: str) -> bytes:
-        line = {"custom_id": custom_id, "method": "POST", "url": self._endpoint}
-        return json.dumps(
-            line | {"body": self.adapter.request(prompt)}, ensure_ascii=False
-        ).encode()
-
-    async def stage(self, name: str, lines: list[bytes]) -> str:
-        with self._explained():
-            file = await self.adapter.client.files.create(
-                file=(f"evalcluster-{name}.jsonl", b"\n".join(lines)),
-                purpose="batch",
-                expires_after=_FILE_LIFE,
-                extra_headers=self.adapter.headers(),
-            )
-        return str(file.id)
-
-    async def submit(self, name: str, staged: str | None, lines: list[bytes]) -> str:
-        body = {"input_file_id": staged, "endpoint": self._endpoint, "completion_window": "24h"}
-        batch = await self._json(
-            "post", "/batches", body=body | {"metadata": {"evalcluster": name}}
-        )
-        return str(batch["id"])
-
-    async def candidates(self, name: str, requests: int, since: float) -> AsyncIterator[str]:
-        async for batch in self._listed("/batches", "after"):
-            if batch["created_at"] < since - _CLOCK_SLACK:
-                return
-            if (batch.get("metadata") or {}).get("evalcluster") == name:
-                yield batch["id"]
-
-    async def status(self, batch: str) -> Status:
-        found = await self._json("get", f"/batches/{batch}")
-        if found["status"] == "failed":
-            errors = self.adapter.redacted(json.dumps(found.get("errors")))
-            return Status(
-                "overflowed" if "token_limit_exceeded" in errors else "failed", errors[:400]
-            )
-        if found["status"] in ("completed", "expired", "cancelled"):
-            return Status("ended")
-        return Status("checking" if found["status"] == "validating" else "running")
-
-    async def _files(self, batch: str) -> list[str]:
-        found = await self._json("get", f"/batches/{batch}")
-        return list(filter(None, (found.get("output_file_id"), found.get("error_file_id"))))
-
-    async def results(self, batch: str) -> dict[str, Reply | Fault]:
-        return {
-            line["custom_id"]: self._answer(response["status_code"], response["body"])
-            for file in reversed(await self._files(batch))  # a grade outranks an error
-            for line in await self._lines(f"/files/{file}/content")
-            if (response := line.get("response"))
-        }
-
-    async def discard(self, batch: str | None, staged: str | None) -> None:
-        for file in filter(None, [staged, *(await self._files(batch) if batch else ())]):
-            await self._delete(f"/files/{file}")
+    def _read_result(self, status: int, body: Any) -> Reply | Fault:
+        """Returns the outcome of one request in a batch, read as an online response would be."""
+        return self.adapter.read_response(status, json.dumps(body, ensure_ascii=False), {})
 
 
-class AnthropicBatches(BatchService):
-    most_requests, most_bytes = 100_000, 240_000_000
-    _path = "/v1/messages/batches"
-    _STATUSES = {
-        "invalid_request_error": 400,
-        "authentication_error": 401,
-        "billing_error": 402,
-        "permission_error": 403,
-        "not_found_error": 404,
-    }
-
-    def line(self, custom_id: str, prompt: str) -> bytes:
-        line = {"custom_id": custom_id, "params": self.adapter.request(prompt)}
-        return json.dumps(line, ensure_ascii=False).encode()
-
-    async def submit(self, name: str, staged: str | None, lines: list[bytes]) -> str:
-        content = b'{"requests":[' + b",".join(lines) + b"]}"
-        return str((await self._json("post", self._path, content=content))["id"])
-
-    async def candidates(self, name: str, requests: int, since: float) -> AsyncIterator[str]:
-        """These batches carry no name, so only their results can tell which one is ours."""
-        async for batch in self._listed(self._path, "after_id"):
-            if datetime.fromisoformat(batch["created_at"]).timestamp() < since - _CLOCK_SLACK:
-                return
-            if sum(batch["request_counts"].values()) == requests:
-                yield batch["id"]
-
-    async def status(self, batch: str) -> Status:
-        found = await self._json("get", f"{self._path}/{batch}")
-        return Status("ended" if found["processing_status"] == "ended" else "running")
-
-    async def results(self, batch: str) -> dict[str, Reply | Fault]:
-        answers: dict[str, Reply | Fault] = {}
-        # Not by its results_url, which could name another host than the study does.
-        for line in await self._lines(f"{self._path}/{batch}/results"):
-            key, result = line["custom_id"], line["result"]
-            if result["type"] == "succeeded":
-                answers[key] = self._answer(200, result["message"])
-            elif result["type"] == "errored":
-                kind = result["error"].get("error", {}).get("type")
-                answers.setdefault(
-                    key, self._answer(self._STATUSES.get(kind, 500), result["error"])
-                )
-            else:
-                answers.setdefault(key, UNANSWERED)
-        return answers
-
-    async def discard(self, batch: str | None, staged: str | None) -> None:
-        if batch:
-            await self._delete(f"{self._path}/{batch}")
+def _parse_json(data: bytes) -> Any:
+    try:
+        return json.loads(data)
+    except ValueError:
+        raise ServiceError(Fault("lost", "The batch service's reply is not whole JSON.")) from None
 
 
-UNANSWERED = Fault("busy", "The batch ended before it reached this pair.")
-SERVICES: dict[str, Callable[[ServedAdapter], BatchService]] = {
-    "openai": OpenAIBatches,
-    "anthropic": AnthropicBatches,
-}
+def open_batch_service(adapter: ServedAdapter) -> BatchService:
+    """Returns the batch service that the judge's provider names in its entry."""
+    class_name = adapter.judge.settings.provider_spec.batch_service
+    assert class_name, "the settings refuse batch mode for a provider with no batch service"
+    service: BatchService = resolve_name(class_name)(adapter)
+    return service
+
+
+# For each provider that has a batch service, the function that opens it.
+SERVICES = {name: open_batch_service for name, entry in PROVIDERS.items() if entry.has_batches}

@@ -1,15 +1,15 @@
-"""The `local` judge: a Hugging Face cross-encoder, run in the worker."""
+"""The adapter for the `local` judge: a Hugging Face cross-encoder that runs in the worker."""
 
 import asyncio
 import math
 from bisect import bisect_right
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalcluster.errors import SetupError
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.prices import Usage
 from evalcluster.judges.replies import Fault, Reply, failed
-from evalcluster.judges.weights import cannot_load, revision_of
+from evalcluster.judges.weights import load_error, revision_of
 from evalcluster.judges.windows import spans
 
 try:
@@ -21,117 +21,138 @@ except ImportError as error:
         "pip install '.[local]' in a clone."
     ) from None
 
+# How many waiting calls are taken at once, by device.
+_PAIRS_PER_BATCH = {"cpu": 64, "cuda": 512}
+# How many tokens go through the model at once. Few stay in a CPU's cache, and a GPU wants many.
+_TOKENS_PER_PASS = {"cpu": 1_024, "cuda": 32_768}
+
+# The model's input for one window: `input_ids`, `attention_mask` and the like.
+_Encoding = dict[str, list[int]]
+
+
+class _WaitingCall(NamedTuple):
+    query: str
+    document: str
+    outcome: asyncio.Future[Reply | Fault]
+
 
 class CrossEncoderAdapter:
-    """Calls that wait together are scored together."""
+    """Grades pairs with a cross-encoder. Calls that are waiting together are scored as a batch."""
 
     down: str | None = None
 
     def __init__(self, judge: Judge) -> None:
         self.judge = judge
         self.limits: dict[str, float] = {}
-        self._waiting: list[tuple[str, str, asyncio.Future[Reply | Fault]]] = []
-        self._scoring: asyncio.Task[None] | None = None
+        self._waiting: list[_WaitingCall] = []
+        self._scoring_task: asyncio.Task[None] | None = None
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        # Small batches stay in a CPU's cache; a GPU wants large ones.
-        self._batch_tokens = 32_768 if self._device == "cuda" else 1_024
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self._revision = revision_of(judge)
-        try:
-            options = {"revision": self._revision, "trust_remote_code": False}
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(judge.model, **options)
-            # 32 bits everywhere, so that the device does not decide a grade.
-            model, loading = transformers.AutoModelForSequenceClassification.from_pretrained(
-                judge.model, dtype=torch.float32, output_loading_info=True, **options
-            )
-        except Exception as error:  # the hub, the files and the model's code each have their own
-            raise cannot_load(judge, error) from None
-        labels = model.config.num_labels
-        if loading["missing_keys"] or labels not in (1, 2, judge.rubric.top_grade + 1):
-            raise SetupError(
-                f"{judge.model} is not a cross-encoder that scores relevance. Choose one such as "
-                "cross-encoder/ms-marco-MiniLM-L6-v2."
-            )
+        self._tokenizer, model = _load_model(judge, self._revision)
         self._model = model.to(self._device).eval()
-        positions = getattr(model.config, "max_position_embeddings", math.inf)
-        self._window = int(min(judge.window, self._tokenizer.model_max_length, positions))
+        max_positions = getattr(model.config, "max_position_embeddings", math.inf)
+        self._window = int(min(judge.window, self._tokenizer.model_max_length, max_positions))
 
     async def ready(self) -> None:
         return None
 
     async def call(self, query: str, title: str, text: str, timeout: float) -> Reply | Fault:
-        future: asyncio.Future[Reply | Fault] = asyncio.get_running_loop().create_future()
-        self._waiting.append((query, f"{title}\n{text}" if title else text, future))
-        if self._scoring is None or self._scoring.done():
-            self._scoring = asyncio.create_task(self._score_waiting())
-        return await future
+        """Queues a pair, and returns its reply once its batch is scored. There is no timeout."""
+        outcome: asyncio.Future[Reply | Fault] = asyncio.get_running_loop().create_future()
+        document = f"{title}\n{text}" if title else text
+        self._waiting.append(_WaitingCall(query, document, outcome))
+        if self._scoring_task is None or self._scoring_task.done():
+            self._scoring_task = asyncio.create_task(self._score_waiting_calls())
+        return await outcome
 
-    async def _score_waiting(self) -> None:
-        most = 512 if self._device == "cuda" else 64
-        while batch := self._waiting[:most]:
-            del self._waiting[:most]
-            results: list[Reply | Fault] = []
+    async def _score_waiting_calls(self) -> None:
+        """Scores batches in a thread, until no call is waiting."""
+        batch_size = _PAIRS_PER_BATCH[self._device]
+        while batch := self._waiting[:batch_size]:
+            del self._waiting[:batch_size]
+            outcomes: list[Reply | Fault]
             try:
-                results += await asyncio.to_thread(self._grade, [pair[:2] for pair in batch])
-            except Exception as error:  # the tokenizer raises just that, and calls are waiting
+                outcomes = list(await asyncio.to_thread(self._grade_batch, batch))
+            except Exception as error:  # the tokenizer raises plain Exception, and calls would hang
                 message = f"{self.judge.model} failed on {self._device}: {str(error)[:300]}"
-                results += [Fault("stop", message)] * len(batch)
-            for (_, _, future), result in zip(batch, results, strict=True):
-                if not future.done():
-                    future.set_result(result)
+                outcomes = [Fault("stop", message)] * len(batch)
+            for call, outcome in zip(batch, outcomes, strict=True):
+                if not call.outcome.done():  # it may have been cancelled
+                    call.outcome.set_result(outcome)
 
-    def _grade(self, pairs: list[tuple[str, str]]) -> list[Reply]:
-        windows = [self._windows(query, text) for query, text in pairs]
-        logits = iter(self._logits([window for own in windows for window in own]))
+    def _grade_batch(self, batch: list[_WaitingCall]) -> list[Reply]:
+        """Returns a reply for each call, from one run of the model over all their windows."""
+        windows_by_call = [self._encode_windows(call.query, call.document) for call in batch]
+        all_windows = [window for windows in windows_by_call for window in windows]
+        all_logits = iter(self._compute_logits(all_windows))
         replies = []
-        for own in windows:
-            graded = [self._reading(next(logits)) for _ in own]
-            if not own:
-                reply = failed("context", f"The query fills judges.{self.judge.name}.window.")
-            elif any(math.isnan(score) for _, score in graded):
-                reply = failed("malformed", "The model's score is not a number.")
-            else:
-                grade, score = max(graded)
-                reply = Reply(grade, score=score, windows=len(own))
-            reply.usage = Usage(sum(len(window["input_ids"]) for window in own))
-            reply.model, reply.revision = self.judge.pin.snapshot, self._revision
+        for windows in windows_by_call:
+            reply = self._best_window_reply([next(all_logits) for _ in windows])
+            reply.usage = Usage(input=sum(len(window["input_ids"]) for window in windows))
+            reply.model = self.judge.pin.snapshot
+            reply.revision = self._revision
             replies.append(reply)
         return replies
 
-    def _windows(self, query: str, text: str) -> list[dict[str, list[int]]]:
-        """The query with each stretch of the text; none if the query leaves no room."""
-        whole = self._tokenizer([query], [text], split_special_tokens=True, verbose=False)
-        columns = {name: values[0] for name, values in whole.items()}
-        if len(columns["input_ids"]) <= self._window:
-            return [columns]
-        body = [at for at, part in enumerate(whole.sequence_ids(0)) if part == 1]
-        room = self._window - (len(columns["input_ids"]) - len(body))
-        if room < self._window // 8:
-            return []
-        first, end = body[0], body[-1] + 1
-        return [
-            {name: ids[:first] + ids[start:stop] + ids[end:] for name, ids in columns.items()}
-            for span in spans(len(body), room)
-            for start, stop in [(first + span.start, first + span.stop)]
-        ]
+    def _encode_windows(self, query: str, document: str) -> list[_Encoding]:
+        """Returns the query joined with each window of the document.
 
-    def _logits(self, windows: list[dict[str, list[int]]]) -> list[list[float]]:
-        # Windows of like length go together, so that little is spent on padding.
-        order = sorted(range(len(windows)), key=lambda at: -len(windows[at]["input_ids"]))
+        Returns no windows if the query leaves the document less than an eighth of the length.
+        """
+        encoded = self._tokenizer([query], [document], split_special_tokens=True, verbose=False)
+        pair: _Encoding = {name: rows[0] for name, rows in encoded.items()}
+        if len(pair["input_ids"]) <= self._window:
+            return [pair]
+        document_positions = [
+            position for position, sequence in enumerate(encoded.sequence_ids(0)) if sequence == 1
+        ]
+        other_tokens = len(pair["input_ids"]) - len(document_positions)
+        available_tokens = self._window - other_tokens
+        if available_tokens < self._window // 8:
+            return []
+        start = document_positions[0]
+        end = document_positions[-1] + 1
+        windows = []
+        for span in spans(len(document_positions), available_tokens):
+            kept = slice(start + span.start, start + span.stop)
+            windows.append(
+                {name: ids[:start] + ids[kept] + ids[end:] for name, ids in pair.items()}
+            )
+        return windows
+
+    def _compute_logits(self, windows: list[_Encoding]) -> list[list[float]]:
+        """Returns the model's output for each window, in the order given."""
+        # Windows of similar length go through the model together, so that little is padding.
+        lengths = [len(window["input_ids"]) for window in windows]
+        remaining = sorted(range(len(windows)), key=lambda index: -lengths[index])
         logits: list[Any] = [None] * len(windows)
-        while order:
-            size = max(1, self._batch_tokens // len(windows[order[0]]["input_ids"]))
-            batch, order = order[:size], order[size:]
-            inputs = self._tokenizer.pad([windows[at] for at in batch], return_tensors="pt")
+        while remaining:
+            count = max(1, _TOKENS_PER_PASS[self._device] // lengths[remaining[0]])
+            indices, remaining = remaining[:count], remaining[count:]
+            inputs = self._tokenizer.pad([windows[index] for index in indices], return_tensors="pt")
             with torch.inference_mode():
                 rows = self._model(**inputs.to(self._device)).logits.tolist()
-            for at, row in zip(batch, rows, strict=True):
-                logits[at] = row
+            for index, row in zip(indices, rows, strict=True):
+                logits[index] = row
         return logits
 
-    def _reading(self, logits: list[float]) -> tuple[int, float]:
-        """A grade and a score. A head with a label for each grade needs no cuts."""
+    def _best_window_reply(self, logits_by_window: list[list[float]]) -> Reply:
+        """Returns a pair's reply: the grade and score of its best window, or a failure."""
+        if not logits_by_window:
+            return failed("context", f"The query fills judges.{self.judge.name}.window.")
+        graded = [self._grade_and_score(logits) for logits in logits_by_window]
+        if any(math.isnan(score) for _, score in graded):
+            return failed("malformed", "The model's score is not a number.")
+        grade, score = max(graded)
+        return Reply(grade, score=score, windows=len(graded))
+
+    def _grade_and_score(self, logits: list[float]) -> tuple[int, float]:
+        """Returns one window's grade and score.
+
+        A model with an output for each grade picks the grade itself. Otherwise `cuts` decide it.
+        """
         score = logits[0] if len(logits) == 1 else logits[-1] - logits[0]
         if len(logits) > 2:
             return logits.index(max(logits)), score
@@ -142,3 +163,23 @@ class CrossEncoderAdapter:
 
     async def close(self) -> None:
         self._waiting.clear()
+
+
+def _load_model(judge: Judge, revision: str) -> tuple[Any, Any]:
+    """Returns the judge's tokenizer and model. Raises if the model is not a cross-encoder."""
+    options = {"revision": revision, "trust_remote_code": False}
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(judge.model, **options)
+        # 32 bits everywhere, so that the device does not decide a grade.
+        model, loading_info = transformers.AutoModelForSequenceClassification.from_pretrained(
+            judge.model, dtype=torch.float32, output_loading_info=True, **options
+        )
+    except Exception as error:  # the hub, the files and the model's code each raise their own types
+        raise load_error(judge, error) from None
+    usable_output_counts = (1, 2, judge.rubric.top_grade + 1)
+    if loading_info["missing_keys"] or model.config.num_labels not in usable_output_counts:
+        raise SetupError(
+            f"{judge.model} is not a cross-encoder that scores relevance. Choose one such as "
+            "cross-encoder/ms-marco-MiniLM-L6-v2."
+        )
+    return tokenizer, model

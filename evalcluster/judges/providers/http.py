@@ -1,16 +1,14 @@
-"""What the adapters for HTTP services share: one call through an SDK, and how errors sort."""
+"""The base class of the adapters that call an HTTP service through its SDK."""
 
 import asyncio
 import json
 import math
 import os
 import re
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
-from email.utils import parsedate_to_datetime
 from typing import Any, ClassVar
 from urllib.parse import quote
 
@@ -18,87 +16,101 @@ import httpx2
 from aiohttp import ClientConnectorError, ConnectionTimeoutError
 from pydantic_core import to_json
 
-from evalcluster.judges import models
 from evalcluster.judges.judge import Judge
-from evalcluster.judges.keys import key_variable
 from evalcluster.judges.prices import Usage
+from evalcluster.judges.providers.http_errors import classify_error
 from evalcluster.judges.replies import Fault, Reply, failed
 from evalcluster.judges.rubrics import user_prompt
 
-_RAW_CHARACTERS = 100_000
-_BILLING = re.compile(
-    r"spend_limit|usage_limit|insufficient_quota|credit.balance|billing_|API usage limits"
-)
-_CONTEXT = re.compile(r"context.(length|window)|prompt is too long|request.too.large", re.I)
-_FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt|content filtering")
-_SETTINGS = re.compile(
-    r"temperature|effort|thinking|max_(completion_)?tokens|response_format|output_config"
-    r"|unsupported_(parameter|value)"
-)
+_MAX_RAW_CHARACTERS = 100_000  # of a response that is stored with a failure
+_MIN_SECRET_LENGTH = 8  # a shorter key is a placeholder, and may be an ordinary word
 
 
 class ServedAdapter(ABC):
-    """A subclass builds a request and reads a reply."""
+    """An adapter for an HTTP service whose SDK is shaped like OpenAI's.
 
-    sdk: Any
-    path: ClassVar[str]
-    retirement_field: ClassVar[tuple[str, str]]  # where models are described, and the date's key
-    limit_headers: ClassVar[dict[str, str]]  # header to kind of limit
+    A subclass sets the class attributes, creates the SDK's client, and writes the four abstract
+    methods. This class sends the calls, classifies errors and keeps keys out of all messages.
+    """
+
+    sdk: Any  # the SDK's module, for its error classes
+    path: ClassVar[str]  # where calls are posted, below the client's base URL
+    models_path: ClassVar[str]  # where the service describes its models
+    retirement_key: ClassVar[str]  # the key of the shutdown date in a model's description
+    limit_headers: ClassVar[dict[str, str]]  # the kind of rate limit that each header states
     down: str | None = None
 
     def __init__(self, judge: Judge, client: Any, secrets: list[str | None]) -> None:
-        self.judge, self.client = judge, client
-        self._url = f"{str(client.base_url).rstrip('/')}{self.path}"
+        """`secrets` are the credentials to remove from whatever the server sends back."""
+        if not judge.is_llm:
+            raise TypeError(
+                f"{type(self).__name__} sends a prompt, which the checkpoint of a "
+                f"{judge.kind.value} judge leaves out. Correct the kind of the provider "
+                f"{judge.settings.provider} in PROVIDERS."
+            )
+        self.judge = judge
+        self.client = client
         self.limits: dict[str, float] = {}
-        # Anything shorter is a placeholder, and may be an ordinary word.
-        self._secrets = [
-            _however_escaped(secret) for secret in secrets if secret and len(secret) >= 8
+        self._url = f"{str(client.base_url).rstrip('/')}{self.path}"
+        self._secret_patterns = [
+            _secret_pattern(secret)
+            for secret in secrets
+            if secret and len(secret) >= _MIN_SECRET_LENGTH
         ]
 
     @abstractmethod
-    def request(self, prompt: str) -> dict[str, Any]: ...
+    def request(self, prompt: str) -> dict[str, Any]:
+        """Returns the JSON body of a call whose user message is `prompt`."""
 
     @abstractmethod
-    def headers(self) -> dict[str, Any]: ...
+    def headers(self) -> dict[str, Any]:
+        """Returns the headers to add to, or remove from, those that the SDK sends."""
 
     @abstractmethod
-    def read_content(self, body: Any) -> Reply: ...
+    def read_content(self, body: Any) -> Reply:
+        """Returns the grade or the failure in the JSON body of a successful response."""
 
     @abstractmethod
-    def read_usage(self, usage: Any) -> Usage: ...
+    def read_usage(self, usage: Any) -> Usage:
+        """Returns the counts of tokens in a response's `usage` field."""
 
     async def ready(self) -> None:  # noqa: B027
-        """A judge's only server is never set aside: its calls are retried."""
+        """Does nothing: a judge's only server is never marked as down. Its calls are retried."""
 
     async def call(self, query: str, title: str, text: str, timeout: float) -> Reply | Fault:
-        sent = self.as_posted(self.request(user_prompt(query, title, text)))
+        """Makes one attempt to grade a pair, within `timeout` seconds."""
+        arguments = self.post_arguments(self.request(user_prompt(query, title, text)))
         try:
             async with asyncio.timeout(timeout):
                 # post() skips the SDK's typed models, which would halve a worker's speed.
                 response = await self.client.post(
-                    **sent, cast_to=httpx2.Response, options={"headers": self.headers()}
+                    **arguments, cast_to=httpx2.Response, options={"headers": self.headers()}
                 )
         except self.sdk.APIStatusError as error:
             response = error.response
         except TimeoutError:
             return Fault("lost", f"No reply within {timeout:.0f} s.")
         except (self.sdk.APIConnectionError, httpx2.HTTPError) as error:
-            return self.broken(error)
-        self._learn_limits(response.headers)
-        return self.answer(response.status_code, response.text, response.headers)
+            return self.connection_fault(error)
+        self._update_limits(response.headers)
+        return self.read_response(response.status_code, response.text, response.headers)
 
-    def as_posted(self, body: dict[str, Any]) -> dict[str, Any]:
-        """Left to the SDK, the address and the JSON would take a tenth of a worker's time."""
+    def post_arguments(self, body: dict[str, Any]) -> dict[str, Any]:
+        """Returns the arguments with which the SDK's `post` sends `body`.
+
+        The URL and the JSON are built here, since the SDK would take a tenth of a worker's time.
+        """
         return {"path": self._url, "content": to_json(body)}
 
-    def answer(self, status: int, text: str, headers: Mapping[str, str]) -> Reply | Fault:
-        text = self.redacted(text)
+    def read_response(self, status: int, text: str, headers: Mapping[str, str]) -> Reply | Fault:
+        """Returns what a response means, whether it came online or in a batch."""
+        text = self.redact(text)
         try:
             body = json.loads(text)
         except (ValueError, RecursionError):
             body = None
         if status != 200 or (isinstance(body, dict) and body.get("error")):
-            return self._classify(status, body, text[:_RAW_CHARACTERS], headers)
+            return classify_error(self.judge, status, body, text[:_MAX_RAW_CHARACTERS], headers)
         if not isinstance(body, dict):
             return Fault("lost", f"The reply is not whole JSON: {text[:100]!r}")
         try:
@@ -111,122 +123,72 @@ class ServedAdapter(ABC):
             reply.usage = None
         reply.model = body["model"] if isinstance(body.get("model"), str) else None
         if reply.failure:
-            reply.raw = text[:_RAW_CHARACTERS]
+            reply.raw = text[:_MAX_RAW_CHARACTERS]
         return reply
 
-    def redacted(self, text: str) -> str:
-        """Servers echo keys, in errors above all."""
-        for secret in self._secrets:
-            text = secret.sub("[key]", text)
+    def redact(self, text: str) -> str:
+        """Returns `text` without the judge's keys, which servers echo, above all in errors."""
+        for pattern in self._secret_patterns:
+            text = pattern.sub("[key]", text)
         return text
 
-    def broken(self, error: Exception) -> Fault:
-        chain: list[BaseException] = [error]
-        while chain[-1].__cause__:
-            chain.append(chain[-1].__cause__)
-        unsent = any(isinstance(c, ClientConnectorError | ConnectionTimeoutError) for c in chain)
-        reason = self.redacted(str(chain[-1]) or type(chain[-1]).__name__)[:200]
-        return Fault(
-            "busy" if unsent else "lost", f"{self.client.base_url}: {reason}", None, unsent
+    def connection_fault(self, error: Exception) -> Fault:
+        """Returns the fault for a connection that could not be made, or that broke."""
+        causes: list[BaseException] = [error]
+        while causes[-1].__cause__:
+            causes.append(causes[-1].__cause__)
+        is_unsent = any(
+            isinstance(cause, ClientConnectorError | ConnectionTimeoutError) for cause in causes
         )
+        root_cause = causes[-1]
+        reason = self.redact(str(root_cause) or type(root_cause).__name__)[:200]
+        message = f"{self.client.base_url}: {reason}"
+        return Fault("busy" if is_unsent else "lost", message, is_unsent=is_unsent)
 
-    def cut_off(self) -> Reply:
-        return failed(
-            "cut-off",
-            f"The reply was cut off. Raise judges.{self.judge.name}.max_tokens "
-            f"(now {self.judge.max_tokens}); if the server's context is short, lower window.",
-        )
-
-    def too_long(self, raw: str | None = None) -> Reply:
-        return failed(
-            "context",
-            f"The prompt is too long for the model. Lower judges.{self.judge.name}.window "
-            f"(now {self.judge.window} characters).",
-            raw,
-        )
-
-    def _classify(
-        self, status: int, body: Any, raw: str, headers: Mapping[str, str]
-    ) -> Reply | Fault:
-        """By the body first: one status can mean 'wait', 'stop' or 'not this pair'."""
-        error = (body.get("error") or body) if isinstance(body, dict) else None
-        message = error.get("message") if isinstance(error, dict) else None
-        said = f"HTTP {status}: {str(message or raw)[:400].strip()}"
-        judge, about = self.judge, f"The judge {self.judge.name}"
-        if status == 402 or (status < 500 and _BILLING.search(raw)):
-            return Fault(
-                "stop",
-                f"{about} has reached a spend limit at its provider. Raise it, and run "
-                f"again. {said}",
-            )
-        if status in (401, 403) and not _FILTERED.search(raw):
-            variable = key_variable(judge)
-            remedy = f"Check {variable}." if variable else "Name the key's variable in api_key_env."
-            refused = f"{about} was refused access. {remedy} {said}"
-            return Fault("stop" if status == 401 else "forbidden", refused)
-        if status in (404, 405, 410) or 300 <= status < 400 or "model_not_found" in raw:
-            remedy = models.retirement(judge.pin.snapshot, judge.retires) or (
-                f"It is retired or misspelt: check model and base_url under [judges.{judge.name}]."
-            )
-            return Fault("gone", f"{about} cannot find the model {judge.model}. {remedy} {said}")
-        if status < 500 and _CONTEXT.search(raw):
-            return self.too_long(raw)
-        if status == 429:
-            return Fault("throttled", said, _retry_after(headers))
-        if status in (200, 408, 409) or status >= 500:
-            return Fault("busy", said, _retry_after(headers))
-        if _FILTERED.search(raw):
-            return failed("filtered", said, raw)
-        if _SETTINGS.search(raw):
-            return Fault(
-                "settings",
-                f"{about} sent a setting that {judge.model} rejects. Check temperature, "
-                f"reasoning_effort and max_tokens under [judges.{judge.name}]. {said}",
-            )
-        return failed("rejected", said, raw)
-
-    def _learn_limits(self, headers: Mapping[str, str]) -> None:
+    def _update_limits(self, headers: Mapping[str, str]) -> None:
+        """Keeps the rate limits that a response states, and of two for one kind the lower."""
         limits: dict[str, float] = {}
         for header, kind in self.limit_headers.items():
             value = headers.get(header, "")
             if value.isdecimal() and int(value):  # Azure may send -1
                 limits[kind] = min(int(value), limits.get(kind, math.inf))
-        self.limits = limits or self.limits
+        if limits:
+            self.limits = limits
 
     async def retires(self) -> date | None:
-        """What the provider says; where it says nothing, what the study or our table does."""
-        judge, (path, field) = self.judge, self.retirement_field
+        """Returns the model's shutdown date: the study's, the provider's, or else our table's."""
+        judge = self.judge
         if judge.is_hosted and not judge.settings.retires:
             with suppress(self.sdk.APIError, httpx2.HTTPError, LookupError, TypeError, ValueError):
                 options = {"headers": self.headers(), "timeout": 15}
-                address = f"{path}/{quote(judge.pin.snapshot, safe='')}"
-                response = await self.client.get(address, cast_to=httpx2.Response, options=options)
-                stated = response.json()[field]
-                return date.fromisoformat(stated[:10]) if stated else None
+                path = f"{self.models_path}/{quote(judge.pin.snapshot, safe='')}"
+                response = await self.client.get(path, cast_to=httpx2.Response, options=options)
+                timestamp = response.json()[self.retirement_key]
+                return date.fromisoformat(timestamp[:10]) if timestamp else None
         return judge.retires
 
     async def close(self) -> None:
         await self.client.close()
 
 
-def _however_escaped(secret: str) -> re.Pattern[str]:
-    """JSON writers escape different characters, and a reply's JSON may lie inside another's."""
-    forms = (rf"(?:\\{{0,3}}{re.escape(c)}|\\{{1,2}}u(?i:{ord(c):04x}))" for c in secret[1:])
-    return re.compile(re.escape(secret[0]) + "".join(forms))
+def _secret_pattern(secret: str) -> re.Pattern[str]:
+    """Returns a pattern that matches `secret`, however its characters are escaped in JSON.
+
+    JSON writers escape different characters, and a reply's JSON may lie inside another's.
+    """
+    pattern = re.escape(secret[0])
+    for character in secret[1:]:
+        after_backslashes = rf"\\{{0,3}}{re.escape(character)}"
+        as_unicode_escape = rf"\\{{1,2}}u(?i:{ord(character):04x})"
+        pattern += f"(?:{after_backslashes}|{as_unicode_escape})"
+    return re.compile(pattern)
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after-ms"]) / 1000
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after"])
-    with suppress(KeyError, ValueError):
-        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
-    return None
+def client_options(sdk: Any, *, use_proxy: bool = True) -> dict[str, Any]:
+    """Returns the options for an SDK's client: no retries of its own, and no redirects.
 
-
-def client_options(sdk: Any, use_proxy: bool = True) -> dict[str, Any]:
-    """A redirect would take the study's text to an address that the study does not name."""
+    A redirect would take the study's text to an address that the study does not name.
+    """
     return {
         "max_retries": 0,
         "timeout": httpx2.Timeout(600, connect=10),
@@ -234,7 +196,10 @@ def client_options(sdk: Any, use_proxy: bool = True) -> dict[str, Any]:
     }
 
 
-def without_ambient_headers(sdk: Any, variable: str) -> dict[str, Any]:
-    """Drops the headers that an SDK reads from `variable`: they are not meant for a `base_url`."""
+def omit_environment_headers(sdk: Any, variable: str) -> dict[str, Any]:
+    """Returns overrides that remove the headers which the SDK reads from an environment variable.
+
+    Those are meant for the provider's own service, and not for a study's `base_url`.
+    """
     lines = os.environ.get(variable, "").split("\n")
     return {line.partition(":")[0].strip(): sdk.Omit() for line in lines if ":" in line}
