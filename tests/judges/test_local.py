@@ -1,29 +1,27 @@
-"""The `local` judge and the demo, with a real cross-encoder."""
+"""The `local` judge, with a real cross-encoder."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 
-from evalcluster import SetupError, Study
-from tests.support.studies import cli, finish
+from evalcluster import SetupError
+from tests.support.cross_encoder import MODEL, downloaded_weights
+from tests.support.studies import finish
 
-MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
+pytestmark = pytest.mark.slow
+
 ANSWER = "Paris is the capital of France and its largest city."
 FILLER = "Knead the dough for ten minutes, and then let it rest in a warm place. "
 
 
 @pytest.fixture(scope="module")
 def weights():
-    hub = pytest.importorskip("huggingface_hub", reason="the `local` extra is not installed")
-    config = hub.try_to_load_from_cache(MODEL, "model.safetensors")
-    if not isinstance(config, str):
-        pytest.skip(f"{MODEL} is not downloaded; `make test` does that")
-    return Path(config).parent
+    return downloaded_weights()
 
 
 @pytest.fixture
 def folder(make, weights):
+    """One query, with an answer, an unrelated text, an answer after a long text, and no text."""
     folder = make({"provider": "local"}, queries=1, systems=1, depth=4, documents=4)
     folder.queries["q000"] = "what is the capital of France"
     texts = [ANSWER, FILLER, FILLER * 100 + ANSWER, ""]
@@ -64,10 +62,10 @@ def test_ray_gives_the_same_grades(folder, cluster):
 
 
 def test_a_folder_of_weights_is_pinned_by_its_content(folder, weights):
-    own = shutil.copytree(weights, folder.path / "tuned")
+    copy = shutil.copytree(weights, folder.path / "tuned")
     folder.judge["model"] = "tuned"
     assert folder.save().run().checkpoint.startswith("tuned-")
-    (own / "config.json").write_text((own / "config.json").read_text() + "\n")
+    (copy / "config.json").write_text((copy / "config.json").read_text() + "\n")
     folder.documents["d1"] = "New text."
     with pytest.raises(SetupError, match='set revision = "'):
         folder.save().run()
@@ -78,19 +76,6 @@ def test_a_query_that_fills_the_window_fails(folder):
     assert {failure.kind for failure in folder.save().run().failures} == {"context"}
 
 
-def test_an_unknown_model_is_set_up(folder):
+def test_an_unknown_model_is_named_in_the_error(folder):
     folder.judge["model"] = "nobody/nothing"
     assert "Cannot load nobody/nothing" in folder.save().cli("run").err
-
-
-def test_the_demo_judges_only_the_delta_and_leaves_a_study(tmp_path, weights):
-    output = cli("demo", tmp_path / "demo", "--json")
-    first, last = output.json["first"], output.json
-    assert (output.status, len(first["systems"]), len(last["systems"])) == (0, 5, 6)
-    assert 0 < last["calls"] == last["pool"]["pairs"] - first["pool"]["pairs"] < first["calls"] / 4
-    assert last["systems"][-1]["name"] == "names-only"
-    assert last["best"][0] in (tmp_path / "demo/report.html").read_text()
-    assert Study(tmp_path / "demo").compare().best == last["best"]
-    assert Study(tmp_path / "demo").plan(judge="gpt").estimate_usd > 0
-    assert Study.demo(tmp_path / "demo", progress=False).calls == 0
-    assert cli("demo", tmp_path).status == 2

@@ -1,14 +1,12 @@
-"""The study file, `init`, and the command line's own errors."""
+"""The study file: what its settings do, and the errors for wrong ones."""
 
-import os
 import re
 from pathlib import Path
 
 import pytest
 
-from evalcluster import Study
 from tests.simulator import KEY
-from tests.support.studies import cli, finish, spawn
+from tests.support.studies import cli
 
 
 @pytest.mark.parametrize(
@@ -21,6 +19,7 @@ from tests.support.studies import cli, finish, spawn
         ({}, {"base_url": f"http://me:{KEY}@localhost"}, "cannot hold a password"),
         ({}, {"base_url": "localhost:8000"}, "expected an address such as"),
         ({}, {"provider": "gemini"}, "judges.main.provider: .*'openai'"),
+        ({}, {"provider": 3}, "judges.main.provider: Input should be 'openai', .* or '"),
         ({}, {"provider": "vllm"}, "needs revision, .*does not report its weights"),
         ({}, {"missing": 0}, "openai does not take missing"),
         ({}, {"rubric": "three_level"}, "Did you mean three-level?"),
@@ -43,7 +42,7 @@ from tests.support.studies import cli, finish, spawn
         ({"systems": {"s0": {"run": "runs/s1.run"}}}, {}, "names both"),
     ],
 )
-def test_bad_set_up_names_the_place_and_spends_nothing(make, simulator, study, judge, message):
+def test_a_wrong_setting_is_named_and_nothing_is_spent(make, simulator, study, judge, message):
     folder = make()
     folder.settings |= study
     folder.judge |= judge
@@ -54,6 +53,7 @@ def test_bad_set_up_names_the_place_and_spends_nothing(make, simulator, study, j
     assert not simulator.calls
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["plan", "run", "compare"])
 def test_a_missing_bucket_is_named(make, s3, command):
     output = make(store="s3://absent/x").cli(command)
@@ -66,16 +66,7 @@ def test_broken_toml_gives_the_line(tmp_path):
     assert re.search("not valid TOML.*line 2", cli("plan", "--study", tmp_path).err)
 
 
-@pytest.mark.parametrize(
-    "words", [["plan"], ["rn"], ["run", "--workers", "x"], ["export"], ["store"], ["score", "a"]]
-)
-def test_misuse_is_status_2_with_a_json_error(tmp_path, monkeypatch, words):
-    monkeypatch.chdir(tmp_path)
-    output = cli(*words, "--json")
-    assert (output.status, list(output.json)) == (2, ["error"])
-
-
-def test_systems_can_be_named_and_described(make):
+def test_systems_can_be_named_and_given_attributes(make):
     folder = make(prefer=["ms"])
     folder.settings["systems"] = {
         "dense": {"run": "runs/s0.run", "attributes": {"ms": 41}},
@@ -83,31 +74,6 @@ def test_systems_can_be_named_and_described(make):
     }
     systems = {system.name: system.attributes for system in folder.save().run().systems}
     assert systems == {"dense": {"ms": 41}, "s1": {"ms": 3.5}, "s2": {}}
-
-
-def test_init_finds_the_files_and_proposes_a_current_model(make, simulator, monkeypatch):
-    folder = make(folder='odd "name" [1]')
-    folder.file.unlink()
-    monkeypatch.chdir(folder.path)
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setenv("OPENAI_BASE_URL", simulator.url("openai"))
-    assert cli("init").status == 0
-    result = cli("run", "--json")
-    assert (result.status, result.json["pool"]["judged"]) == (0, len(folder.pairs))
-    assert {call.body["model"] for call in simulator.calls} == {"gpt-6-luna"}
-
-    written = folder.file.read_text()
-    assert cli("init").status == 2
-    assert folder.file.read_text() == written
-
-
-def test_init_takes_paths_from_the_current_folder(make, tmp_path, monkeypatch):
-    folder = make()
-    monkeypatch.chdir(tmp_path)
-    files = {"queries": "study/queries.tsv", "corpus": "study/corpus.jsonl"}
-    made = Study.init("other", **files, runs="study/runs/*.run", model="claude-haiku-5-5")
-    assert made.notes == ["Set ANTHROPIC_API_KEY before `evalcluster run`."]
-    assert Study(made.study).plan().pool.pairs == len(folder.pairs)
 
 
 def test_the_papers_protocol_runs(make, simulator, monkeypatch):
@@ -118,14 +84,7 @@ def test_the_papers_protocol_runs(make, simulator, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", simulator.url("openai"))
     result = folder.run()
     assert (result.depth, result.metrics) == (100, ["nDCG@10", "P@10", "R@100", "AP@100"])
-    assert {(c.body["model"], c.body["temperature"]) for c in simulator.calls} == {
-        ("gpt-4.1-2025-04-14", 0)
-    }
+    assert {call.body["model"] for call in simulator.calls} == {"gpt-4.1-2025-04-14"}
+    assert {call.body["temperature"] for call in simulator.calls} == {0}
     assert "on 2027-01-14" in result.notes[0]
     assert "R@100 is pooled recall" in " ".join(result.definitions)
-
-
-def test_help_loads_no_heavy_library():
-    output = finish(spawn("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}))
-    assert (output.status, "compare" in output.out) == (0, True)
-    assert not re.search(r"\| +(polars|numpy|pyarrow|pydantic|ray|openai)\n", output.err)
