@@ -6,12 +6,15 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
-PROGRAM = next(filter(None, map(shutil.which, ("chromium-headless-shell", "chromium"))), None)
+PROGRAM = shutil.which("chromium-headless-shell") or shutil.which("chromium")
 
 
 @contextmanager
-def _running(loop):
-    """Playwright leaves its event loop marked as running, which would stop the simulator's."""
+def _marked_as_running(loop):
+    """Makes asyncio take `loop`, or no loop, for the running one.
+
+    Playwright leaves its event loop marked as running, which would stop the simulator's.
+    """
     before = asyncio._get_running_loop()
     asyncio._set_running_loop(loop)
     try:
@@ -22,17 +25,20 @@ def _running(loop):
 
 @contextmanager
 def chromium():
+    """Starts the browser, and yields what `opened` needs."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=PROGRAM), asyncio.get_running_loop()
-        with _running(None):
-            yield browser
+        launched = playwright.chromium.launch(executable_path=PROGRAM)
+        loop = asyncio.get_running_loop()
+        with _marked_as_running(None):
+            yield launched, loop
 
 
 @contextmanager
 def opened(browser, file, **options):
-    """The page. Leaving fails if it logged, threw, opened a dialog or asked for anything."""
-    (launched, loop), events = browser, []
-    with _running(loop), launched.new_context(offline=True, **options) as context:
+    """Yields the file's page. Fails at the end if it logged, threw, alerted or fetched anything."""
+    launched, loop = browser
+    events = []
+    with _marked_as_running(loop), launched.new_context(offline=True, **options) as context:
         page = context.new_page()
         page.set_default_timeout(120_000)
         for kind in ("console", "pageerror", "dialog", "request"):

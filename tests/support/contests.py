@@ -1,7 +1,7 @@
-"""Generated collections on which a winner is easy to miss.
+"""Generated test collections on which `select` could easily pick the wrong winner.
 
-Each is runs (systems × queries × 10 documents) and grades (queries × documents), in which the
-first system is best on nDCG@10.
+Each generator returns runs (systems × queries × 10 document numbers) and grades (queries ×
+documents). In those of `CONTESTS`, the first system is best on nDCG@10.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ _DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 
 
 def ndcg(runs, grades):
-    """Systems × queries, against the pool's own ideal ranking."""
+    """Returns nDCG@10 as systems × queries, against the pool's own ideal ranking."""
     rows = np.arange(len(grades))[:, None]
     pooled = np.zeros_like(grades)
     pooled[rows, runs] = grades[rows, runs]
@@ -23,63 +23,74 @@ def ndcg(runs, grades):
 
 
 def scores(runs, grades):
+    """Returns each system's true nDCG@10, by name."""
     return {f"s{number}": score for number, score in enumerate(ndcg(runs, grades).mean(axis=1))}
 
 
-def _field(random, systems, queries, level=0.0, noise=0.7):
-    """Equally good systems, which share some of their mistakes."""
-    merit = random.normal(size=(queries, 60))
-    worth = merit + random.normal(level, 0.7, (queries, 1))
-    grades = np.digitize(worth, [0.3, 1.0, 1.7]).astype(float)
-    seen = merit + random.normal(0, 0.8, merit.shape)
-    scores = seen + random.normal(0, 1, (systems, queries, 60)) * np.reshape(noise, (-1, 1, 1))
+def _random_systems(random, systems, queries, level=0.0, noise=0.7):
+    """Returns systems that share some of their mistakes, and are equally good at equal noise.
+
+    A higher `level` makes more of the documents relevant.
+    """
+    relevance = random.normal(size=(queries, 60))
+    latent_grades = relevance + random.normal(level, 0.7, (queries, 1))
+    grades = np.digitize(latent_grades, [0.3, 1.0, 1.7]).astype(float)
+    shared_scores = relevance + random.normal(0, 0.8, relevance.shape)
+    scores = shared_scores + random.normal(0, 1, (systems, queries, 60)) * np.reshape(
+        noise, (-1, 1, 1)
+    )
     return np.argsort(-scores)[:, :, :10], grades
 
 
-def _spaced(random, runs, grades, gaps, among=None):
-    """Swaps neighbours in the rivals' lists until each trails the first system by its gap."""
+def _with_gaps(random, runs, grades, gaps, among=None):
+    """Swaps results in the rivals' lists until each trails the first system by its gap."""
     scores = ndcg(runs, grades)
     ideal = grades[np.arange(len(grades))[:, None], runs[0]] @ _DISCOUNTS
     ideal = np.divide(ideal, scores[0], out=np.zeros_like(ideal), where=scores[0] > 0)
     for system, gap in enumerate(gaps, 1):
-        wanted = gap - (scores[0] - scores[system]).mean()
-        while abs(wanted) > 1e-4:
+        remaining = gap - (scores[0] - scores[system]).mean()
+        while abs(remaining) > 1e-4:
             query = random.integers(len(grades)) if among is None else random.choice(among)
-            ranked, (a, b) = runs[system, query], random.integers(10, size=2)
+            ranked = runs[system, query]
+            a, b = random.integers(10, size=2)
             moved = (grades[query, ranked[a]] - grades[query, ranked[b]]) / len(grades)
             loss = moved * (_DISCOUNTS[a] - _DISCOUNTS[b]) / ideal[query] if ideal[query] else 0
-            if abs(wanted - loss) < abs(wanted):
-                ranked[[a, b]], wanted = ranked[[b, a]], wanted - loss
+            if abs(remaining - loss) < abs(remaining):
+                ranked[[a, b]] = ranked[[b, a]]
+                remaining -= loss
     return runs, grades
 
 
 def graded(random, noises, queries):
-    """The more noise, the worse the system."""
-    return _field(random, len(noises), queries, noise=noises)
+    """One system for each level of noise. The more noise, the worse the system."""
+    return _random_systems(random, len(noises), queries, noise=noises)
 
 
-def close(random, systems=5, queries=300, **field):
+def close(random, systems=5, queries=300, **options):
     """Every rival is just beyond the tolerance."""
-    runs, grades = _field(random, systems, queries, **field)
-    return _spaced(random, runs, grades, random.uniform(0.0106, 0.0119, systems - 1))
+    runs, grades = _random_systems(random, systems, queries, **options)
+    return _with_gaps(random, runs, grades, random.uniform(0.0106, 0.0119, systems - 1))
 
 
 def crowd(random):
+    """As `close`, with thirty systems."""
     return close(random, systems=30, queries=100)
 
 
 def easy(random):
-    """As close, with nearly every result at the top grade."""
+    """As `close`, with nearly every result at the top grade."""
     return close(random, level=1.2)
 
 
 def binary(random):
-    runs, grades = _field(random, 5, 300)
-    return _spaced(random, runs, (grades >= 2) * 3.0, random.uniform(0.0106, 0.0119, 4))
+    """As `close`, with only the lowest and the highest grade."""
+    runs, grades = _random_systems(random, 5, 300)
+    return _with_gaps(random, runs, (grades >= 2) * 3.0, random.uniform(0.0106, 0.0119, 4))
 
 
 def ten_queries(random):
-    runs, grades = _field(random, 5, 10)
+    """The fewest queries on which a system can win alone."""
+    runs, grades = _random_systems(random, 5, 10)
     order = np.argsort(-ndcg(runs, grades).mean(axis=1))
     return runs[order], grades
 
@@ -92,38 +103,39 @@ def identical(random):
 
 def rare(random, alone=0.0):
     """The winner gains 0.015, all on a tenth of the queries, and is a little worse elsewhere."""
-    runs, grades = _field(random, 5, 300)
+    runs, grades = _random_systems(random, 5, 300)
     special, others = np.split(random.permutation(300), [30])
     # Documents from 60 up are the winner's alone, and as good as those that they stand in for.
-    rows, own = np.arange(300)[:, None], 60 + np.arange(10)
+    rows = np.arange(300)[:, None]
+    unique = 60 + np.arange(10)
     grades = np.hstack([grades, grades[rows, runs[0]]])
-    runs[0] = np.where(random.random((300, 10)) < alone, own, runs[0])
+    runs[0] = np.where(random.random((300, 10)) < alone, unique, runs[0])
     for query in special:
         if alone:
-            grades[query, own] = 3
+            grades[query, unique] = 3
         else:
             runs[0, query] = np.argsort(-grades[query, :60])[:10]
-    return _spaced(random, runs, grades, [0.015] * 4, others)
+    return _with_gaps(random, runs, grades, [0.015] * 4, others)
 
 
 def loner(random):
-    """As rare, and no other system retrieves most of the winner's documents."""
+    """As `rare`, and no other system retrieves most of the winner's documents."""
     return rare(random, alone=0.8)
 
 
 def outvoted(random):
     """The rivals are one family of near-copies, and so agree on their mistakes."""
-    runs, grades = _field(random, 2, 300, noise=1.5)
-    return _spaced(random, runs[[0] + [1] * 7], grades, random.uniform(0.0106, 0.0119, 7))
+    runs, grades = _random_systems(random, 2, 300, noise=1.5)
+    return _with_gaps(random, runs[[0] + [1] * 7], grades, random.uniform(0.0106, 0.0119, 7))
 
 
 def stranger(random):
     """The winner shares no result with twelve rivals, whose agreement means nothing."""
-    runs, grades = _field(random, 13, 100, noise=0.4)
+    runs, grades = _random_systems(random, 13, 100, noise=0.4)
     rows = np.arange(100)[:, None]
     grades = np.hstack([grades, grades[rows, runs[0]]])
     runs[0] = 60 + np.arange(10)
-    return _spaced(random, runs, grades, random.uniform(0.011, 0.04, 12))
+    return _with_gaps(random, runs, grades, random.uniform(0.011, 0.04, 12))
 
 
 def top_heavy(random):
@@ -131,18 +143,18 @@ def top_heavy(random):
     chance = np.array([np.full(10, 0.6)] + [0.58 + 0.6 * (_DISCOUNTS - 0.55)] * 2)
     grades = random.binomial(3, chance.ravel(), (600, 30)).astype(float)
     runs = np.tile(np.arange(30).reshape(3, 1, 10), (1, 600, 1))
-    return _spaced(random, runs, grades, [0.015, 0.015])
+    return _with_gaps(random, runs, grades, [0.015, 0.015])
 
 
 def sparse(random):
     """One relevant document for each query."""
-    seen = random.normal(size=(300, 60))
-    seen[:, 0] += 2.5
-    runs = np.argsort(-seen - random.normal(0, 0.7, (5, 300, 60)))[:, :, :10]
+    shared_scores = random.normal(size=(300, 60))
+    shared_scores[:, 0] += 2.5
+    runs = np.argsort(-shared_scores - random.normal(0, 0.7, (5, 300, 60)))[:, :, :10]
     grades = np.zeros((300, 60))
     grades[:, 0] = 3
     runs = runs[np.argsort(-ndcg(runs, grades).mean(axis=1))]
-    return _spaced(random, runs, grades, random.uniform(0.0106, 0.02, 4))
+    return _with_gaps(random, runs, grades, random.uniform(0.0106, 0.02, 4))
 
 
 _KINDS = (
@@ -163,12 +175,12 @@ CONTESTS = {make.__name__: make for make in _KINDS}
 
 
 def contest(name, seed):
-    """Runs and grades. The seed is kept apart from the one that `select` draws with."""
+    """Returns the runs and grades of one of `CONTESTS`, on other draws than `select` makes."""
     return CONTESTS[name](np.random.default_rng([len(name), seed]))
 
 
 def as_study(runs, grades, store, guides=(), **settings):
-    """With a `labels` judge, and one more for each guide's grades. The systems are s0, s1, ..."""
+    """Returns a study of systems s0, s1, ..., with `labels` judges for the grades and `guides`."""
     ids = pl.col("query_id", "doc_id").cast(pl.String)
 
     def judge(grades):
@@ -182,14 +194,19 @@ def as_study(runs, grades, store, guides=(), **settings):
         "contest",
         store=str(store),
         runs=pl.DataFrame(results).with_columns(ids, system=pl.format("s{}", "system")),
-        judges={name: judge(own) for name, own in {"main": grades, **dict(guides)}.items()},
+        judges={name: judge(table) for name, table in {"main": grades, **dict(guides)}.items()},
         judge="main",
         **settings,
     )
 
 
+def number_in(text):
+    """Returns the N of a generated text, which starts with "question N" or "passage N"."""
+    return int(text.split()[1])
+
+
 def graded_folder(make, simulator, runs=None, grades=None, judge=None):
-    """A study on disk, judged by the simulator. By default s0 is well ahead."""
+    """Returns a study on disk, and sets the simulator to its grades. By default s0 is far ahead."""
     if runs is None:
         runs, grades = graded(np.random.default_rng(0), [0.3, 2, 3], 40)
     folder = make(judge or judge_on(simulator, rubric="four-level"), depth=10)
@@ -199,12 +216,12 @@ def graded_folder(make, simulator, runs=None, grades=None, judge=None):
         f"s{system}": {f"q{query}": [f"d{d}" for d in ids] for query, ids in enumerate(run)}
         for system, run in enumerate(runs)
     }
-    simulator.grade = lambda query, text, _: int(grades[int(query[9:]), int(text[8:])])
+    simulator.grade = lambda query, text, _: int(grades[number_in(query), number_in(text)])
     return folder.save()
 
 
 def with_rivals_judged(make, simulator, name, seed, systems=5):
-    """The winner is added to a study whose other systems are in the store. With the true scores."""
+    """Returns a study in which all systems but the winner are judged, and the true scores."""
     runs, grades = contest(name, seed)
     folder = graded_folder(make, simulator, runs[:systems], grades)
     winner = folder.runs.pop("s0")

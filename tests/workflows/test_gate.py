@@ -1,4 +1,4 @@
-"""gate: is a new system worse than the old one?"""
+"""`gate`: is a new system worse than the old one?"""
 
 import shutil
 
@@ -17,9 +17,11 @@ def test_better_passes_and_worse_fails_on_few_judgments(make, simulator):
     folder = graded_folder(make, simulator)
     better = folder.cli("gate", "s0", "--against", "s2", "--json")
     assert (better.status, better.json["verdict"]) == (0, "better")
-    assert better.json["interval"][0] > 0 and better.json["saving"]["times"] > 4
+    assert better.json["interval"][0] > 0
+    assert better.json["saving"]["times"] > 4
     worse = folder.cli("gate", "s2", "--against", "s0")
-    assert worse.status == 1 and "Worse: s2 is behind s0 on nDCG@10" in worse.out
+    assert worse.status == 1
+    assert "Worse: s2 is behind s0 on nDCG@10" in worse.out
     assert len(simulator.billed) == better.json["calls"]
 
 
@@ -27,12 +29,14 @@ def test_markdown_is_all_that_is_printed_and_names_stay_text(make, simulator):
     folder = graded_folder(make, simulator)
     folder.runs["<b>|new"] = folder.runs.pop("s0")
     output = folder.save().cli("gate", "<b>|new", "--against", "s2", "--markdown")
-    assert output.out.startswith("### Better\n") and "Estimate" in output.err
-    assert r"| \<b\>\|new | \~0." in output.out and "<b>" not in output.out
+    assert output.out.startswith("### Better\n")
+    assert "Estimate" in output.err
+    assert r"| \<b\>\|new | \~0." in output.out
+    assert "<b>" not in output.out
 
 
 @pytest.mark.parametrize("metric", ["nDCG@10", "RR@10"])
-def test_an_unchanged_system_passes_for_nothing(metric, tmp_path):
+def test_an_unchanged_system_passes_with_no_judgment(metric, tmp_path):
     runs, grades = contests.graded(np.random.default_rng(0), [1], 30)
     result = gate(as_study(runs[[0, 0]], grades, tmp_path, metrics=[metric]))
     assert (result.verdict, result.exit_status, result.pool.judged) == ("no worse", 0, 0)
@@ -40,12 +44,14 @@ def test_an_unchanged_system_passes_for_nothing(metric, tmp_path):
 
 def test_a_small_sure_loss_is_within_the_tolerance(tmp_path):
     runs, grades = contests.graded(np.random.default_rng(0), [1], 200)
-    runs, tails = runs[[0, 0]], runs[0, :, 7:]
-    worst_first = np.argsort(np.take_along_axis(grades, tails, 1))
-    runs[0, :, 7:] = np.take_along_axis(tails, worst_first, 1)
+    last_three = runs[0, :, 7:]
+    worst_first = np.argsort(np.take_along_axis(grades, last_three, 1))
+    runs = runs[[0, 0]]  # s0 is s1 with its last three results in their worst order
+    runs[0, :, 7:] = np.take_along_axis(last_three, worst_first, 1)
     study = as_study(runs, grades, tmp_path)
     assert study.compare().best == ["s1"]
-    assert (gate(study).verdict, gate(study, tolerance=0).verdict) == ("no worse", "worse")
+    assert gate(study).verdict == "no worse"
+    assert gate(study, tolerance=0).verdict == "worse"
 
 
 @pytest.mark.parametrize("queries", [5, 12])
@@ -60,18 +66,23 @@ def test_too_few_queries_never_pass_as_a_tie(queries, tmp_path):
 @pytest.mark.parametrize("metric", ["nDCG@10", "P@10", "RR@10", "AP@10"])
 def test_verdicts_agree_with_the_whole_pools_ties(metric, tmp_path):
     runs, grades = contests.graded(np.random.default_rng(1), [0.6, 0.7, 1, 2], 40)
-    for pair in ([0, 1], [2, 0], [1, 3]):
-        study = as_study(runs[pair], grades, tmp_path, metrics=[metric])
-        allowed = {("s0",): ["better"], ("s1",): ["worse"]}
+    for systems in ([0, 1], [2, 0], [1, 3]):
+        study = as_study(runs[systems], grades, tmp_path, metrics=[metric])
         verdict = gate(study, tolerance=0).verdict
-        assert verdict in allowed.get(tuple(study.compare().best), ["undecided", "no worse"])
+        best = study.compare().best
+        if best == ["s0"]:
+            assert verdict == "better"
+        elif best == ["s1"]:
+            assert verdict == "worse"
+        else:
+            assert verdict in ("undecided", "no worse")
 
 
-def test_one_failure_in_a_small_study_leaves_a_plain_case_plain(make, simulator):
+def test_one_failure_in_a_small_study_does_not_block_a_clear_verdict(make, simulator):
     runs = np.tile(np.arange(4).reshape(2, 1, 2), (1, 12, 1))
     folder = graded_folder(make, simulator, runs, np.tile([3, 3, 0, 0], (12, 1)))
     refused = ("question 0", "passage 3")
-    simulator.fault = lambda call: "refusal" if (call.query, call.document) == refused else None
+    simulator.fault = lambda call: "refusal" if call.pair == refused else None
     assert gate(folder.study).verdict == "better"
 
 
@@ -89,9 +100,8 @@ def test_unknown_or_equal_names_are_errors(make):
     assert folder.cli("gate", "s0", "--against", "s0").status == 2
 
 
-def test_a_run_that_is_missing_gets_no_verdict_from_the_store(make):
-    folder = make()
-    folder.run()
-    shutil.rmtree(folder.path / "runs")
-    output = folder.cli("gate", "s0", "--against", "s1")
-    assert (output.status, "matches no file" in output.err) == (2, True)
+def test_a_run_that_is_missing_gets_no_verdict_from_the_store(judged):
+    shutil.rmtree(judged.path / "runs")
+    output = judged.cli("gate", "s0", "--against", "s1")
+    assert output.status == 2
+    assert "matches no file" in output.err

@@ -13,16 +13,22 @@ from tests.support.studies import DATA, cli, needs_data, write_labels, write_run
 
 @pytest.fixture
 def scored(tmp_path):
+    """Scores one run, given as a file's text or as `write_run` takes it."""
+
     def scored(labels, run, *metrics, **options):
         path = tmp_path / "system.run"
-        path.write_text(run) if isinstance(run, str) else write_run(path, run)
+        if isinstance(run, str):
+            path.write_text(run)
+        else:
+            write_run(path, run)
         return score(write_labels(tmp_path / "qrels", labels), path, metrics, **options)
 
     return scored
 
 
-def values(board):
-    return [round(value, 4) for value in board.systems[0].scores.values()]
+def values(result):
+    """Returns the first system's scores, to four decimals."""
+    return [round(value, 4) for value in result.systems[0].scores.values()]
 
 
 @pytest.mark.parametrize(
@@ -39,28 +45,28 @@ def test_ids_are_strings_and_scores_have_64_bits(scored):
 
 
 def test_a_cutoff_inside_a_tie_is_noted(scored):
-    board = scored({"q": {"d19": 1, "d09": 1}}, {"q": {f"d{n:02}": 1 for n in range(20)}}, "R@10")
-    assert values(board) == [0.5]
-    assert "ids decided the top 10" in board.notes[0]
+    result = scored({"q": {"d19": 1, "d09": 1}}, {"q": {f"d{n:02}": 1 for n in range(20)}}, "R@10")
+    assert values(result) == [0.5]
+    assert "ids decided the top 10" in result.notes[0]
 
 
 def test_a_repeated_document_counts_once_at_its_best(scored):
     run = "q Q0 a 1 2 t\nq Q0 b 2 2.5 t\nq Q0 a 3 3 t\n"
-    board = scored({"q": {"a": 1}}, run, "RR", "P@3")
-    assert values(board) == [1, 0.3333]
-    assert "listed twice" in board.notes[0]
+    result = scored({"q": {"a": 1}}, run, "RR", "P@3")
+    assert values(result) == [1, 0.3333]
+    assert "listed twice" in result.notes[0]
 
 
 def test_an_unanswered_query_scores_zero_and_is_reported(scored):
-    board = scored({"q1": {"a": 1}, "q2": {"b": 1}}, {"q1": ["a"]}, "nDCG@10")
-    assert values(board) == [0.5]
-    assert re.search("Unanswered.*q2", board.notes[0])
+    result = scored({"q1": {"a": 1}, "q2": {"b": 1}}, {"q1": ["a"]}, "nDCG@10")
+    assert values(result) == [0.5]
+    assert re.search("Unanswered.*q2", result.notes[0])
 
 
 def test_a_query_without_labels_is_left_out_and_reported(scored):
-    board = scored({"q1": {"a": 1}}, {"q1": ["a"], "q9": ["z"]}, "nDCG@10")
-    assert (values(board), board.queries) == ([1], 1)
-    assert "q9" in board.notes[0]
+    result = scored({"q1": {"a": 1}}, {"q1": ["a"], "q9": ["z"]}, "nDCG@10")
+    assert (values(result), result.queries) == ([1], 1)
+    assert "q9" in result.notes[0]
 
 
 def test_no_shared_query_shows_ids_from_both_sides(scored):
@@ -74,7 +80,7 @@ def test_an_empty_run_is_an_error(scored, run):
         scored({"q": {"a": 1}}, run, "P@1")
 
 
-SIX = {"q": list("abcdef")}
+SIX_RESULTS = {"q": list("abcdef")}
 TEN_RELEVANT = {"q": dict.fromkeys("adeTUVWXYZ", 1)}
 
 
@@ -86,15 +92,15 @@ TEN_RELEVANT = {"q": dict.fromkeys("adeTUVWXYZ", 1)}
         ({"q": {"a": 1, "b": 1}}, {"q": ["a"]}, ["nDCG@10", "AP"], [0.6131, 0.5]),
         ({"q": {"a": 2, "b": 1}}, {"q": ["b", "a"]}, ["nDCG", "DCG"], [0.8597, 2.2619]),
         ({"q": {"a": 2, "b": 1}}, {"q": ["b", "a"]}, ["nDCG(dcg='exp-log2')"], [0.7967]),
-        (TEN_RELEVANT, SIX, ["AP@6", "APfound@6"], [0.21, 0.7]),
+        (TEN_RELEVANT, SIX_RESULTS, ["AP@6", "APfound@6"], [0.21, 0.7]),
         (
             {q: {d: 1} for q, d in zip("1234", "acfb", strict=True)},
-            dict.fromkeys("1234", SIX["q"]),
+            dict.fromkeys("1234", SIX_RESULTS["q"]),
             ["MRR"],
             [0.5],
         ),
-        ({"q": {"a": 0, "c": 1, "d": -1}}, SIX, ["Judged@4", "Judged@100"], [0.5, 0.3333]),
-        ({"q": {"a": 0}}, SIX, ["nDCG", "AP", "APfound", "R@5", "Success@5"], [0] * 5),
+        ({"q": {"a": 0, "c": 1, "d": -1}}, SIX_RESULTS, ["Judged@4", "Judged@100"], [0.5, 0.3333]),
+        ({"q": {"a": 0}}, SIX_RESULTS, ["nDCG", "AP", "APfound", "R@5", "Success@5"], [0] * 5),
     ],
 )
 def test_known_values(scored, labels, run, metrics, expected):
@@ -102,8 +108,8 @@ def test_known_values(scored, labels, run, metrics, expected):
 
 
 def test_the_output_names_the_gain(scored):
-    board = scored({"q": {"a": 1}}, SIX, "ndcg@5", 'nDCG(dcg="exp-log2")@5')
-    assert board.definitions == [
+    result = scored({"q": {"a": 1}}, SIX_RESULTS, "ndcg@5", 'nDCG(dcg="exp-log2")@5')
+    assert result.definitions == [
         "nDCG@5 has linear gain.",
         "nDCG(dcg='exp-log2')@5 has exponential gain.",
     ]
@@ -115,27 +121,37 @@ def test_the_output_names_the_gain(scored):
 )
 def test_a_bad_metric_is_named(scored, metric):
     with pytest.raises(SetupError, match=re.escape(repr(metric))):
-        scored({"q": {"a": 1}}, SIX, metric)
+        scored({"q": {"a": 1}}, SIX_RESULTS, metric)
 
 
 @given(st.text("PnDCGrelgains(){}=@:,'12 .", max_size=24))
 def test_any_metric_prints_as_it_parses_or_is_refused(scored, text):
     try:
-        (name,) = scored({"q": {"a": 1}}, SIX, f"nDCG{text}").metrics
+        (name,) = scored({"q": {"a": 1}}, SIX_RESULTS, f"nDCG{text}").metrics
     except SetupError as error:
         assert "metric" in str(error)
     else:
-        assert scored({"q": {"a": 1}}, SIX, name).metrics == [name]
+        assert scored({"q": {"a": 1}}, SIX_RESULTS, name).metrics == [name]
 
 
-def our_name(theirs, level=1):
-    """A trec_eval measure as we spell it; None if we have no such metric."""
-    names = {"P": "P", "recall": "R", "map": "AP", "map_cut": "AP", "success": "Success"}
-    names = {key: f"{name}(rel={level})" for key, name in (names | {"recip_rank": "RR"}).items()}
-    names |= {"ndcg": "nDCG", "ndcg_cut": "nDCG", "unj": "Judged"}
-    names |= {"ndcg_1=3,2=9,4=4.5": "nDCG(gains={1:3,2:9,4:4.5})"}
-    stem, cutoff = re.fullmatch(r"(.*?)(?:_(\d+))?", theirs).groups()
-    return names[stem] + (f"@{cutoff}" if cutoff else "") if stem in names else None
+def our_name(trec_eval_name, level=1):
+    """Returns a trec_eval measure as we spell it, or None if we have no such metric."""
+    names = {
+        "P": f"P(rel={level})",
+        "recall": f"R(rel={level})",
+        "map": f"AP(rel={level})",
+        "map_cut": f"AP(rel={level})",
+        "success": f"Success(rel={level})",
+        "recip_rank": f"RR(rel={level})",
+        "ndcg": "nDCG",
+        "ndcg_cut": "nDCG",
+        "ndcg_1=3,2=9,4=4.5": "nDCG(gains={1:3,2:9,4:4.5})",
+        "unj": "Judged",
+    }
+    stem, cutoff = re.fullmatch(r"(.*?)(?:_(\d+))?", trec_eval_name).groups()
+    if stem not in names:
+        return None
+    return f"{names[stem]}@{cutoff}" if cutoff else names[stem]
 
 
 @needs_data
@@ -156,14 +172,15 @@ def test_trec_evals_own_expected_output(expected, qrels, run, level):
     folder = DATA / "formats" / "trec_eval"
     rows = [line.split() for line in (folder / expected).read_text().splitlines()]
     rows = [(our_name(name, level), query, value) for name, query, value in rows]
-    # trec_eval's unj is one less Judged only where every query has a full list.
+    # trec_eval's unj is 1 minus Judged only where every query has a full list.
     rows = [row for row in rows if row[0] and not ("trunc" in run and "Judged" in row[0])]
-    board = score(folder / qrels, folder / run, [name for name, _, _ in rows], per_query=True)
-    (system,) = board.systems
+    result = score(folder / qrels, folder / run, [name for name, _, _ in rows], per_query=True)
+    (system,) = result.systems
     assert len(rows) > 10
     for name, query, value in rows:
         ours = system.scores[name] if query == "all" else system.per_query[name][query]
-        ours = 1 - ours if name.startswith("Judged") else ours
+        if name.startswith("Judged"):
+            ours = 1 - ours
         assert ours == pytest.approx(float(value), abs=0.0000501), (name, query)
 
 
@@ -171,11 +188,16 @@ documents = st.sampled_from([*"abcdefghij", "10", "9", "é", "Z", "문서"])
 queries = st.sampled_from(["1", "2", "3", "10"])
 
 
-def table(values):
+def tables_of(values):
+    """Returns a strategy for {query: {document: value}}."""
     return st.dictionaries(queries, st.dictionaries(documents, values, min_size=1), min_size=1)
 
 
-@given(table(st.integers(0, 3)), table(st.integers(-8, 8).map(lambda n: n / 4)), st.integers(1, 2))
+@given(
+    labels=tables_of(st.integers(0, 3)),
+    run=tables_of(st.integers(-8, 8).map(lambda n: n / 4)),  # few scores, so that many are tied
+    level=st.integers(1, 2),
+)
 def test_pytrec_eval_agrees(scored, labels, run, level):
     run.setdefault(min(labels), {"a": 1.0})
     measures = {"map", "ndcg", "recip_rank"}
