@@ -1,4 +1,7 @@
-"""Makes the simulator's replies wait for an event, where a test would otherwise guess a delay."""
+"""Makes some of the simulator's replies wait for a condition, such as another judge's progress.
+
+A test that releases the calls itself, while a command runs, uses `running_jobs.HeldCalls`.
+"""
 
 import asyncio
 import itertools
