@@ -16,6 +16,8 @@ for name in list(os.environ):
     if name.startswith(("OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_", "AWS_", "RAY_")):
         del os.environ[name]
 os.environ |= QUIET | {"JUDGE_KEY": KEY}
+# Ray gives its workers a low priority, so on a busy machine they would take minutes to start.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 os.environ |= dict.fromkeys(("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"), os.devnull)
 os.environ |= dict.fromkeys(("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"), "http://127.0.0.1:9")
 
