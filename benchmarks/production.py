@@ -10,6 +10,8 @@ import tomli_w
 from evalcluster.store.parts import encode
 from evalcluster.store.schema import JUDGMENTS
 from evalcluster.store.store import area
+from evalcluster.workspace.config import StudyConfig
+from evalcluster.workspace.pool_source import PoolNeed
 from evalcluster.workspace.workspace import Workspace
 from tests.support.studies import MODELS
 
@@ -90,9 +92,9 @@ def write_study(root, size=PRODUCTION, candidates=CANDIDATES, judge=None, **sett
 
 def fill_store(file, rows_per_part=3_500):
     """Writes the labels as a model judge's workers would, at 1,000 calls a second each."""
-    study = Workspace(file)
-    study.save_to_store()
-    judge, pairs = study.judge(None), study.texts.pool.pairs
+    study = Workspace(StudyConfig.load(file), keep_texts=True)
+    study.pool_source.save_to_store()
+    judge, pairs = study.judge(None), study.pool(PoolNeed.TEXTS).pairs
     study.records.save_pin(judge.pin_key, judge.pin.to_json())
     study.store.define(judge.checkpoint.name, judge.checkpoint.definition)
     schema = dict.fromkeys(("query_id", "iteration", "doc_id"), pl.String) | {"grade": pl.Int8}

@@ -1,7 +1,6 @@
 """Find the best retrieval system with pooled LLM judgments."""
 
-from evalcluster.api import Study
-from evalcluster.api.clusters import Campaign, Cluster
+from evalcluster.api import Campaign, Cluster, Study
 from evalcluster.errors import SetupError
 
 score = Study.score

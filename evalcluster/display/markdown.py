@@ -1,4 +1,4 @@
-"""GitHub's Markdown, in which users' text stays text."""
+"""Writes GitHub's Markdown, in which users' text stays text."""
 
 import re
 from collections.abc import Sequence
@@ -23,14 +23,14 @@ _WORD_JOINER = "&#8288;"
 
 
 def escaped(text: str) -> str:
-    """One line that reads as `text` does, in a paragraph, a list item or a table's cell."""
+    """Returns one line that reads as `text` does, in a paragraph, a list item or a cell."""
     line = escape_controls(text).replace("\n", r"\n").strip()
     line = _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line))
     return _LINKED.sub(rf"\g<0>{_WORD_JOINER}", line)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> str:
-    """Every cell is escaped here. The first `left` columns are aligned left, the rest right."""
+    """Returns a table with its cells escaped. The first `left` columns are aligned left."""
     rule = ["---" if column < left else "---:" for column in range(len(header))]
     head, *body = ([escaped(cell) for cell in row] for row in (header, *rows))
     return "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *body))

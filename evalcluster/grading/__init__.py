@@ -1,1 +1,1 @@
-"""Which pairs have grades, what the others would cost, and buying them."""
+"""The one way to get grades: see which pairs lack one, estimate the cost, confirm it, and judge."""

@@ -11,7 +11,9 @@ from evalcluster.cluster.progress import JudgeProgress
 from evalcluster.cluster.request import JudgingRequest, TrialResult
 from evalcluster.cluster.tasks import DELTA
 from evalcluster.errors import StoreError
-from evalcluster.grading.judge_grades import JudgeGrades, to_buy
+from evalcluster.grading.judge_grades import JudgeGrades
+from evalcluster.grading.model_grades import ModelGrades
+from evalcluster.grading.pair_status import HAS_FAILED, to_buy
 from evalcluster.grading.pinning import pin
 from evalcluster.matching import keys_of, numbered
 from evalcluster.pool import IDS
@@ -28,9 +30,9 @@ _MOST_TRIAL_PAIRS = 100_000
 
 def ensure_judged(
     job: Job,
-    wanted: Mapping[JudgeGrades, pl.DataFrame],
+    wanted: Mapping[ModelGrades, pl.DataFrame],
     progress: Mapping[JudgeGrades, JudgeProgress],
-    repinned: Callable[[JudgeGrades], None],
+    repinned: Callable[[ModelGrades], None],
 ) -> None:
     """Buys each judge's grades for those of its `wanted` pairs that the store lacks.
 
@@ -53,10 +55,10 @@ def ensure_judged(
 
 def _prepare_judge(
     job: Job,
-    grades: JudgeGrades,
+    grades: ModelGrades,
     pairs: pl.DataFrame,
     progress: JudgeProgress,
-    repinned: Callable[[JudgeGrades], None],
+    repinned: Callable[[ModelGrades], None],
 ) -> None:
     """Makes the trial calls that come first: to pin the model, and to vet a large batch."""
 
@@ -81,7 +83,7 @@ def _prepare_judge(
         progress.record_error(run_trial().error)
 
 
-def _needs_batch_trial(grades: JudgeGrades, pairs: pl.DataFrame) -> bool:
+def _needs_batch_trial(grades: ModelGrades, pairs: pl.DataFrame) -> bool:
     """Returns whether one pair must be graded online before a large batch is submitted.
 
     A batch shows that every pair fails only once it is paid for. Azure is exempt, because its
@@ -96,7 +98,7 @@ def _needs_batch_trial(grades: JudgeGrades, pairs: pl.DataFrame) -> bool:
 
 def _request(
     job: Job,
-    grades: JudgeGrades,
+    grades: ModelGrades,
     pairs: pl.DataFrame,
     progress: JudgeProgress,
     most_pairs: int | None = None,
@@ -114,19 +116,20 @@ def _request(
         study=grades.workspace.name,
         judge=grades.judge,
         delta=_delta(grades, pair_status[rows_to_buy]),
-        with_texts=grades.workspace.texts.beside,
+        with_texts=grades.workspace.pool_source.texts().with_texts,
         stored_judgments=grades.stored_judgments,
         progress=progress,
     )
 
 
-def _delta(grades: JudgeGrades, pair_status: pl.DataFrame) -> pl.DataFrame:
+def _delta(grades: ModelGrades, pair_status: pl.DataFrame) -> pl.DataFrame:
     """Returns the pairs with the `DELTA` columns, grouped by query.
 
     Within each query, the pairs that failed in an earlier run come last.
     """
-    delta = pair_status.select(*IDS, *HASHES, failed_before=pl.col("runs") > 0)
-    delta = delta.with_columns(grades.workspace.texts.estimates(delta, grades.judge)).select(DELTA)
+    delta = pair_status.select(*IDS, *HASHES, failed_before=HAS_FAILED)
+    call_sizes = grades.workspace.pool_source.texts().call_sizes(delta, grades.judge)
+    delta = delta.with_columns(call_sizes).select(DELTA)
     first_row_of_query, query_numbers = numbered(keys_of(delta["query_hash"]))
     first_rows = first_row_of_query[query_numbers].astype(np.int64)
     sort_keys = 2 * first_rows + delta["failed_before"].to_numpy()

@@ -1,4 +1,4 @@
-"""The texts and the reasoning of a few pairs, for people to read."""
+"""Fetches the texts and the judge's reasoning of a few pairs, for people to read."""
 
 from contextlib import suppress
 
@@ -6,39 +6,39 @@ import polars as pl
 
 from evalcluster.errors import SetupError
 from evalcluster.grading.judge_grades import JudgeGrades
+from evalcluster.grading.model_grades import ModelGrades
 from evalcluster.inputs.hashes import TEXT_COLUMNS
 from evalcluster.store.upkeep import forgotten_hashes
 
-WORDS = ["query", "title", "text", "reasoning"]
+READABLE_COLUMNS = ["query", "title", "text", "reasoning"]
 
 
-def with_texts_and_reasoning(judge_grades: JudgeGrades, pairs: pl.DataFrame) -> pl.DataFrame:
-    """From the store, or else from the files. Labels need no text, so there may be none."""
-    workspace, forgotten = (
-        judge_grades.workspace,
-        list(forgotten_hashes(judge_grades.workspace.store)),
-    )
+def with_texts_and_reasoning(grades: JudgeGrades, pairs: pl.DataFrame) -> pl.DataFrame:
+    """Adds the `READABLE_COLUMNS` to the pairs, from the store or else from the study's files.
+
+    They are null where there is nothing to show: a study of labels may have no texts at all, and a
+    forgotten document's text is left out even if the files still have it.
+    """
+    workspace = grades.workspace
+    forgotten = list(forgotten_hashes(workspace.store))
     queries = documents = pl.DataFrame(schema=TEXT_COLUMNS)
-    if not judge_grades.is_labels:
+    wanted = pairs
+    if isinstance(grades, ModelGrades):  # only a model's pairs have hashes, and stored texts
         stored = workspace.stored_texts({*pairs["query_hash"], *pairs["doc_hash"]})
-        queries, documents = (
-            pairs.select(id=f"{side}_id", hash=f"{side}_hash").unique().join(stored, on="hash")
-            for side in ("query", "doc")
-        )
-    kept = pairs if judge_grades.is_labels else pairs.filter(~pl.col("doc_hash").is_in(forgotten))
-    with suppress(SetupError):
+        queries = pairs.select(id="query_id", hash="query_hash").unique().join(stored, on="hash")
+        documents = pairs.select(id="doc_id", hash="doc_hash").unique().join(stored, on="hash")
+        wanted = pairs.filter(~pl.col("doc_hash").is_in(forgotten))
+    with suppress(SetupError):  # the files may be absent
         if set(pairs["query_id"]) - set(queries["id"]) and workspace.queries is not None:
             queries = workspace.queries
-        if lacking := set(kept["doc_id"]) - set(documents["id"]):
+        if lacking := set(wanted["doc_id"]) - set(documents["id"]):
             documents = pl.concat([documents, workspace.documents(lacking)])
-    # A file still has what the store was told to forget.
     documents = documents.filter(~pl.col("hash").is_in(forgotten))
+
+    queries = queries.select(query_id="id", query="text")
+    documents = documents.select("title", "text", doc_id="id")
     return (
-        pairs.with_columns(reasoning=pl.Series(judge_grades.reasonings(pairs), dtype=pl.String))
-        .join(
-            queries.select(query_id="id", query="text"), "query_id", "left", maintain_order="left"
-        )
-        .join(
-            documents.select("title", "text", doc_id="id"), "doc_id", "left", maintain_order="left"
-        )
+        pairs.with_columns(reasoning=pl.Series(grades.reasonings(pairs), dtype=pl.String))
+        .join(queries, on="query_id", how="left", maintain_order="left")
+        .join(documents, on="doc_id", how="left", maintain_order="left")
     )

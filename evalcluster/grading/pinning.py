@@ -6,13 +6,13 @@ from dataclasses import replace
 from evalcluster.cluster.progress import JudgeProgress
 from evalcluster.cluster.request import TrialResult
 from evalcluster.errors import SetupError
-from evalcluster.grading.judge_grades import JudgeGrades
+from evalcluster.grading.model_grades import ModelGrades
 from evalcluster.judges import models, weights
 from evalcluster.judges.judge import Judge, Pin
 from evalcluster.judges.replies import RejectedSettings
 
 
-def pin(grades: JudgeGrades, progress: JudgeProgress, run_trial: Callable[[], TrialResult]) -> None:
+def pin(grades: ModelGrades, progress: JudgeProgress, run_trial: Callable[[], TrialResult]) -> None:
     """Pins the judge to the model behind its name, and saves the pin in the study's records.
 
     `run_trial` buys one pair of the delta, so that pinning costs no extra call. If the model
@@ -29,7 +29,7 @@ def pin(grades: JudgeGrades, progress: JudgeProgress, run_trial: Callable[[], Tr
     known_decoding = models.known_decoding(actual.snapshot) if judge.is_hosted else None
     new_pin = Pin(actual.snapshot, actual.revision, known_decoding or actual.decoding)
     grades.workspace.records.save_pin(judge.pin_key, new_pin.to_json())
-    grades.use(judge.with_pin(new_pin))
+    grades.repin(judge.with_pin(new_pin))
 
 
 def _pin_without_a_call(judge: Judge) -> Pin | None:
@@ -42,7 +42,7 @@ def _pin_without_a_call(judge: Judge) -> Pin | None:
 
 
 def _pin_from_trial(
-    grades: JudgeGrades, progress: JudgeProgress, run_trial: Callable[[], TrialResult]
+    grades: ModelGrades, progress: JudgeProgress, run_trial: Callable[[], TrialResult]
 ) -> Pin | None:
     """Returns the pin that a trial call's reply names, or None if there was no reply.
 
@@ -53,7 +53,7 @@ def _pin_from_trial(
     if isinstance(trial.error, RejectedSettings) and _decoding_is_a_guess(judge):
         # A deployment's name says nothing of its model, which may reject any temperature.
         # Try once more with no decoding settings at all.
-        grades.use(judge.with_pin(replace(judge.pin, decoding=models.Decoding()), pinned=False))
+        grades.repin(judge.with_pin(replace(judge.pin, decoding=models.Decoding()), pinned=False))
         trial = run_trial()
     progress.record_error(trial.error)
     nothing_to_call = trial.replied_pin is None and not progress.ended_early

@@ -11,7 +11,10 @@ from evalcluster.results.base import Result
 
 @dataclass(frozen=True)
 class PoolCounts:
-    """Distinct pairs of ids. The last four add up to the first; repeated text is reused."""
+    """How many pairs of ids the pool has, and how they stand. The last four add up to the first.
+
+    A pair whose texts repeat another pair's counts as reused.
+    """
 
     pairs: int
     reused: int
@@ -22,11 +25,13 @@ class PoolCounts:
 
 @dataclass(frozen=True)
 class Failure:
+    """A pair that has no grade, with the latest reason."""
+
     query_id: str
     doc_id: str
     kind: str
     message: str | None  # None once the document is forgotten
-    runs: int
+    runs: int  # in how many commands it has failed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +61,7 @@ class Estimate(Result):
     batch_usd: float | None  # None where there is no batch service
     estimate_seconds: float
     time_basis: str
-    is_ceiling: bool = False  # the command stops as soon as it can
+    is_ceiling: bool = False  # the command may need far fewer calls
 
     def show_body(self, out: Terminal) -> None:
         self.show_estimate(out)
@@ -66,20 +71,24 @@ class Estimate(Result):
         """Prints the cost and time in one line, if any call is needed."""
         if self.calls:
             head = "Estimate, if nothing could be left out" if self.is_ceiling else "Estimate"
-            out.say(f"{head}: {what_it_takes(self)} ({self.time_basis}).", "bold")
+            out.say(f"{head}: {self.in_words()} ({self.time_basis}).", "bold")
 
-
-def what_it_takes(estimate: Estimate) -> str:
-    calls = f"{counted(estimate.calls, 'call')} to {estimate.judge}"
-    return (
-        f"{dollars(estimate.estimate_usd)} for {calls}, about {duration(estimate.estimate_seconds)}"
-    )
+    def in_words(self) -> str:
+        """Returns a phrase such as "$1.20 for 900 calls to gpt, about 2 min"."""
+        calls = f"{counted(self.calls, 'call')} to {self.judge}"
+        return f"{dollars(self.estimate_usd)} for {calls}, about {duration(self.estimate_seconds)}"
 
 
 def show_failed_pairs(out: Terminal, failures: Sequence[Failure], count: int) -> None:
-    out.say(f"{counted(count, 'pair')} failed{':' if count else '.'}", "red" if count else "")
-    if count:
-        rows = [[f.query_id, f.doc_id, str(f.runs), f.kind, f.message or ""] for f in failures]
-        out.table(["Query", "Document", "Runs", "Failure", "Why"], rows, left=5)
+    """Prints how many pairs failed, and a table of `failures`, which may be only some of them."""
+    if not count:
+        out.say("0 pairs failed.")
+        return
+    out.say(f"{counted(count, 'pair')} failed:", "red")
+    rows = [
+        [failure.query_id, failure.doc_id, str(failure.runs), failure.kind, failure.message or ""]
+        for failure in failures
+    ]
+    out.table(["Query", "Document", "Runs", "Failure", "Why"], rows, left=5)
     if count > len(failures):
         out.say(f"... and {count - len(failures):,} more.")

@@ -1,7 +1,7 @@
 """The base classes of everything that a command returns."""
 
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from dataclasses import asdict, dataclass, field, fields
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from evalcluster.display.notebook import as_html
 from evalcluster.display.terminal import Terminal
@@ -110,9 +110,14 @@ def show_spent(out: Terminal, calls: int, cost_usd: float | None) -> None:
         out.say(f"Spent {dollars(cost_usd)} on {counted(calls, 'call')}.")
 
 
-R = TypeVar("R", bound=Result)
+def inherited(*parts: Result) -> dict[str, Any]:
+    """Returns the fields of smaller results, to pass on to a subclass of their types.
 
+    Where two parts have the same field, the later one counts. `notes` and `incomplete` are left
+    out, since the larger result must decide those itself:
 
-def combined(kind: type[R], *parts: Result, **fields: Any) -> R:
-    """A result made of smaller ones. Later parts win, and `fields` over them all."""
-    return kind(**{key: value for part in parts for key, value in vars(part).items()} | fields)
+        Comparison(**inherited(leaderboard, coverage), notes=leaderboard.notes)
+    """
+    values = {item.name: getattr(part, item.name) for part in parts for item in fields(part)}
+    del values["notes"], values["incomplete"]
+    return values

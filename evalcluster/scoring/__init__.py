@@ -1,1 +1,1 @@
-"""From grades to a leaderboard."""
+"""From grades to scores and leaderboards: what the commands that rank systems share."""

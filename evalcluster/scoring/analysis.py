@@ -1,4 +1,4 @@
-"""What a follow-up question starts from: the grades at hand, on one metric."""
+"""What `by-tag`, `by-attribute`, `versus` and `health` start from: the grades, on one metric."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -6,34 +6,42 @@ from typing import TypeVar
 
 from evalcluster.inputs.notes import sentences
 from evalcluster.scoring.analysis_results import AnalysisResult
-from evalcluster.scoring.leaderboard import define
-from evalcluster.scoring.other_metrics import GradesOnMetrics
+from evalcluster.scoring.leaderboard import metric_definitions
+from evalcluster.scoring.other_metrics import MetricScorer
 from evalcluster.stats.rankings import Bounds
 from evalcluster.workspace.workspace import Workspace
 
-A = TypeVar("A", bound=AnalysisResult)
+AnyAnalysisResult = TypeVar("AnyAnalysisResult", bound=AnalysisResult)
 
 
 class Analysis:
+    """A study's pool and grades as they are now, with the scores on one metric."""
+
     def __init__(self, workspace: Workspace, judge: str | None, metric: str | None) -> None:
-        self.judge_grades = GradesOnMetrics(
-            workspace, judge, [metric or workspace.settings.metrics[0]]
-        )
-        self.metric, self.pool = self.judge_grades.metrics[0], self.judge_grades.pool()
-        self.pair_status = self.judge_grades.pair_status(self.pool.pairs)
-        self.judge_grades.require_grades(self.pair_status)
+        """With no `metric`, it takes the one that decides the study."""
+        self._scorer = MetricScorer(workspace, judge, [metric or workspace.settings.metrics[0]])
+        self.grades = self._scorer.grades
+        self.metric = self._scorer.metrics[0]
+        self.pool = self._scorer.pool
+        self.pair_status = self._scorer.pair_status
+        self.attributes = workspace.config.attributes  # by system
+        self.grades.require_grades(self.pair_status)
 
     @cached_property
     def bounds(self) -> Bounds:
-        return self.judge_grades.bounds(self.pool, self.pair_status)[self.metric]
+        """The least and the most of the scores, as systems × queries."""
+        return self._scorer.bounds()[self.metric]
 
-    def answered(self, answer: A, settled: bool) -> A:
-        """Adds what is missing. `settled` says that no missing grade could change the answer."""
-        judge_grades, pool = self.judge_grades, self.pool
+    def completed(self, result: AnyAnalysisResult, *, settled: bool) -> AnyAnalysisResult:
+        """Adds the metric's definition, the pool's notes and any missing grades to a result.
+
+        `settled` says that no missing grade could change the result's conclusion.
+        """
+        relevant_from = self.grades.judge.relevant_from
         return replace(
-            answer,
-            definitions=define([self.metric], judge_grades.judge.relevant_from, pooled=True),
-            missing=judge_grades.shortfall(pool, self.pair_status),
-            notes=[*sentences(pool.notes), *judge_grades.depth_notes(pool), *answer.notes],
-            incomplete=judge_grades.unfinished(self.pair_status, settled),
+            result,
+            definitions=metric_definitions([self.metric], relevant_from, pooled=True),
+            missing=self._scorer.shortfall(),
+            notes=[*sentences(self.pool.notes), *self._scorer.depth_notes(), *result.notes],
+            incomplete=self._scorer.why_incomplete(settled=settled),
         )

@@ -1,11 +1,11 @@
-"""What `analysis-results` returns, and how it is shown in a terminal."""
+"""The parts that the results of `by-tag`, `by-attribute`, `versus` and `health` share."""
 
 from dataclasses import dataclass, field
 
 from evalcluster.display.terminal import Terminal
 from evalcluster.display.text import dollars
 from evalcluster.errors import counted
-from evalcluster.grading.results import Estimate, what_it_takes
+from evalcluster.grading.results import Estimate
 from evalcluster.results.base import Interval, Result
 from evalcluster.scoring import wording
 
@@ -28,37 +28,47 @@ class Shortfall:
     pairs: int
     estimate: Estimate | None  # None for labels, and without the study's texts
 
+    def show(self, out: Terminal) -> None:
+        """Prints how many grades are missing, and what they would cost."""
+        line = (
+            f"Missing: grades for {counted(self.pairs, 'pair')} of the pool at depth {self.depth}."
+        )
+        if self.judged_depth:
+            line += f" Every result has one down to rank {self.judged_depth}."
+        out.say(line)
+        if self.estimate and self.estimate.calls:
+            price = self.estimate.in_words()
+            if self.estimate.batch_usd:
+                price += f", or {dollars(self.estimate.batch_usd)} in batches"
+            out.say(f"They would take {price}.", "bold")
+            out.notes(self.estimate.notes)
+
 
 @dataclass(frozen=True, kw_only=True)
 class AnalysisResult(Result):
+    """The answer to a follow-up question, on one metric."""
+
     metric: str
     queries: int
     seed: int
     definitions: list[str] = field(default_factory=list)
     missing: Shortfall | None = None
 
+    def show_legend(self, out: Terminal, explanations: list[str]) -> None:
+        """Prints how to read the figures, with the command's own sentences, and what is missing."""
+        sentences = [
+            f"{self.metric} over {counted(self.queries, 'query', 'queries')}.",
+            "Brackets are 95% intervals.",
+        ]
+        if self.missing:
+            sentences.append(wording.RANGES)
+        out.say(" ".join([*sentences, *explanations, *self.definitions]), "dim")
+        if self.missing:
+            self.missing.show(out)
+
 
 def score_text(score: Score | None, sign: str = "") -> str:
-    return wording.figure(score.value, score.range, score.interval, sign) if score else ""
-
-
-def show_legend(out: Terminal, answer: AnalysisResult, *said: str) -> None:
-    over = f"{answer.metric} over {counted(answer.queries, 'query', 'queries')}."
-    ranges = [wording.RANGES] * bool(answer.missing)
-    words = [over, "Brackets are 95% intervals.", *ranges, *said, *answer.definitions]
-    out.say(" ".join(words), "dim")
-    show_shortfall(out, answer.missing)
-
-
-def show_shortfall(out: Terminal, missing: Shortfall | None) -> None:
-    if missing is None:
-        return
-    whole = f" Every result has one down to rank {missing.judged_depth}."
-    out.say(
-        f"Missing: grades for {counted(missing.pairs, 'pair')} of the pool at depth "
-        f"{missing.depth}.{whole * bool(missing.judged_depth)}"
-    )
-    if (estimate := missing.estimate) and estimate.calls:
-        batch = f", or {dollars(estimate.batch_usd)} in batches" * bool(estimate.batch_usd)
-        out.say(f"They would take {what_it_takes(estimate)}{batch}.", "bold")
-        out.notes(estimate.notes)
+    """Returns a score for a table's cell, which is empty for None. A difference has `sign` "+"."""
+    if score is None:
+        return ""
+    return wording.figure(score.value, score.range, score.interval, sign)

@@ -1,4 +1,4 @@
-"""The leaderboard from the grades at hand."""
+"""Makes a study's leaderboard from the grades that one judge has given so far."""
 
 from collections.abc import Mapping
 
@@ -6,25 +6,28 @@ import polars as pl
 
 from evalcluster.grading.judge_grades import JudgeGrades
 from evalcluster.pool import Pool
-from evalcluster.results.base import combined
-from evalcluster.scoring.leaderboard import define, leaderboard
+from evalcluster.results.base import inherited
+from evalcluster.scoring.leaderboard import leaderboard, metric_definitions
 from evalcluster.scoring.results import Comparison, Leaderboard
 from evalcluster.stats.metrics import Metric
 from evalcluster.stats.rankings import Bounds
 
 
-def compare(
-    judge_grades: JudgeGrades, pool: Pool, seed: int, job: str | None = None, command: str = "run"
+def compare_systems(
+    grades: JudgeGrades, pool: Pool, seed: int, job: str | None = None, command: str = "run"
 ) -> Comparison:
-    """`job` is the one that this command ran, whose grades count as judged rather than reused."""
-    pair_status = judge_grades.pair_status(pool.pairs)
-    return comparison(
-        judge_grades, pool, pair_status, judge_grades.bounds(pool, pair_status), seed, job, command
-    )
+    """Returns the pool's leaderboard on the study's metrics, with the judge's coverage of it.
+
+    `job` is the one that this command ran, whose grades count as judged rather than reused.
+    `command` is the one to recommend if grades are missing.
+    """
+    pair_status = grades.pair_status(pool.pairs)
+    bounds = grades.bounds(pool, pair_status)
+    return comparison_from_bounds(grades, pool, pair_status, bounds, seed, job, command)
 
 
-def comparison(
-    judge_grades: JudgeGrades,
+def comparison_from_bounds(
+    grades: JudgeGrades,
     pool: Pool,
     pair_status: pl.DataFrame,
     bounds: Mapping[Metric, Bounds],
@@ -32,15 +35,24 @@ def comparison(
     job: str | None = None,
     command: str = "run",
 ) -> Comparison:
-    board = board_of(judge_grades, pool, bounds, seed)
-    coverage = judge_grades.coverage(pair_status, pl.col("runs") > 0, job)
-    incomplete = judge_grades.unfinished(pair_status, board.settled, command)
-    return combined(Comparison, board, **coverage, incomplete=incomplete)
+    """Returns the same as `compare_systems`, for a caller that has the scores already."""
+    board = study_leaderboard(grades, pool, bounds, seed)
+    return Comparison(
+        **inherited(board, grades.coverage(pair_status, job)),
+        notes=board.notes,
+        incomplete=grades.why_incomplete(pair_status, settled=board.settled, command=command),
+    )
 
 
-def board_of(
-    judge_grades: JudgeGrades, pool: Pool, bounds: Mapping[Metric, Bounds], seed: int
+def study_leaderboard(
+    grades: JudgeGrades, pool: Pool, bounds: Mapping[Metric, Bounds], seed: int
 ) -> Leaderboard:
-    definitions = define(list(bounds), judge_grades.judge.relevant_from, pooled=True)
-    attributes, prefer = judge_grades.workspace.attributes, judge_grades.workspace.settings.prefer
-    return leaderboard(pool, bounds, definitions, seed, attributes, prefer=prefer)
+    """Returns a leaderboard with the study's attributes and preferences."""
+    return leaderboard(
+        pool,
+        bounds,
+        seed,
+        definitions=metric_definitions(list(bounds), grades.judge.relevant_from, pooled=True),
+        attributes=grades.workspace.config.attributes,
+        prefer=grades.workspace.settings.prefer,
+    )

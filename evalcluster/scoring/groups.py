@@ -1,4 +1,4 @@
-"""Queries by the values of a tag, and systems by those of an attribute."""
+"""Groups queries by the values of a tag, and systems by those of an attribute."""
 
 import math
 from collections import Counter
@@ -9,71 +9,88 @@ import numpy as np
 
 from evalcluster.errors import SetupError, suggest
 
-MOST_VALUES = 20
-MOST_NUMBERS = 12  # a sweep from 0 to 1 in tenths fits
-NONE, OTHERS = "(none)", "(others)"
+MOST_VALUES = 20  # with more distinct words than this, the rarest share a group
+MOST_NUMBERS = 12  # with more distinct numbers, they are cut into quarters; tenths of 1 still fit
+NONE = "(none)"  # the group of those that have no value
+OTHERS = "(others)"  # the group of the rarest words
 HOW_TO_ADD = "Under [systems.NAME], write such as attributes = { dimensions = 256 }."
 
 
-def spelled(value: Any) -> str:
-    """As in a study file."""
+def as_text(value: Any) -> str:
+    """Returns a value as a study file spells it."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def number(text: str) -> float | None:
+def as_number(text: str) -> float | None:
+    """Returns the finite number that a text spells, or None."""
     try:
-        return value if math.isfinite(value := float(text)) else None
+        value = float(text)
     except ValueError:
         return None
+    return value if math.isfinite(value) else None
 
 
-def grouped(
-    names: Sequence[str], values: Mapping[str, Any], fewest: int = 1
+def group_by_value(
+    names: Sequence[str], values: Mapping[str, Any], smallest_group: int = 1
 ) -> dict[str, list[int]]:
-    """Positions in `names` by value, in order of value.
+    """Returns the positions in `names` that have each value, in order of value.
 
-    Numbers are cut into quarters if they are many, or if most have under `fewest` names. The rarest
-    of many words go together.
+    Numbers are cut into quarters if they are many, or if most of their groups would be smaller than
+    `smallest_group`. Of many words, the rarest share one group.
     """
-    given = {
-        place: spelled(values[name])
-        for place, name in enumerate(names)
+    text_at = {
+        position: as_text(values[name])
+        for position, name in enumerate(names)
         if values.get(name) not in (None, "")
     }
-    counts = Counter(given.values())
-    numbers = {text: value for text in counts if (value := number(text)) is not None}
-    if len(numbers) < len(counts):
-        labels = {text: text for text in sorted(counts)}
-        if len(counts) > MOST_VALUES:
-            common = sorted(labels, key=lambda text: -counts[text])[: MOST_VALUES - 1]
-            labels = {text: text for text in sorted(common)}
+    counts = Counter(text_at.values())
+    if all(as_number(text) is not None for text in counts):
+        labels = _number_labels(counts, smallest_group)
     else:
-        rising = sorted(numbers, key=lambda text: (numbers[text], text))
-        labels = {text: text for text in rising}
-        sizes = [counts[text] for text in rising]
-        if len(sizes) > MOST_NUMBERS or (len(sizes) > 4 and np.median(sizes) < fewest):
-            labels = _quarters(rising, sizes)
+        labels = _word_labels(counts)
     groups: dict[str, list[int]] = {label: [] for label in (*labels.values(), OTHERS, NONE)}
-    for place in range(len(names)):
-        groups[labels.get(given[place], OTHERS) if place in given else NONE].append(place)
-    return {label: places for label, places in groups.items() if places}
+    for position in range(len(names)):
+        label = labels.get(text_at[position], OTHERS) if position in text_at else NONE
+        groups[label].append(position)
+    return {label: positions for label, positions in groups.items() if positions}
 
 
-def _quarters(rising: list[str], counts: list[int]) -> dict[str, str]:
-    quarter = 4 * (np.cumsum(counts) - np.divide(counts, 2)) // sum(counts)
-    labels: dict[str, str] = {}
-    for each in np.unique(quarter):
-        texts = [rising[place] for place in np.flatnonzero(quarter == each)]
-        ends = dict.fromkeys((texts[0], texts[-1]))
-        labels |= dict.fromkeys(texts, " to ".join(f"{float(end):.6g}" for end in ends))
+def _word_labels(counts: Counter[str]) -> dict[str, str]:
+    """Returns the group's label for each word that has a group of its own."""
+    words = sorted(counts)
+    if len(words) > MOST_VALUES:
+        words = sorted(sorted(words, key=lambda word: -counts[word])[: MOST_VALUES - 1])
+    return {word: word for word in words}
+
+
+def _number_labels(counts: Counter[str], smallest_group: int) -> dict[str, str]:
+    """Returns the group's label for each number: itself, or the range of its quarter."""
+    rising = sorted(counts, key=lambda text: (float(text), text))
+    sizes = [counts[text] for text in rising]
+    are_many = len(sizes) > MOST_NUMBERS
+    are_rare = len(sizes) > 4 and np.median(sizes) < smallest_group
+    if not (are_many or are_rare):
+        return {text: text for text in rising}
+
+    # Each number goes to the quarter in which the middle of its own members falls.
+    quarter_of = 4 * (np.cumsum(sizes) - np.divide(sizes, 2)) // sum(sizes)
+    labels = {}
+    for quarter in np.unique(quarter_of):
+        texts = [rising[position] for position in np.flatnonzero(quarter_of == quarter)]
+        label = f"{float(texts[0]):.6g}"
+        if len(texts) > 1:
+            label += f" to {float(texts[-1]):.6g}"
+        labels.update(dict.fromkeys(texts, label))
     return labels
 
 
 def attribute_values(attributes: Mapping[str, Mapping[str, Any]], key: str) -> dict[str, Any]:
-    """By system, for those that have the attribute."""
-    values = {system: own[key] for system, own in attributes.items() if key in own}
+    """Returns an attribute's value for each system that has it. Raises SetupError if none has."""
+    values = {
+        system: of_system[key] for system, of_system in attributes.items() if key in of_system
+    }
     if not values:
-        known = sorted({key for own in attributes.values() for key in own})
+        known = sorted({name for of_system in attributes.values() for name in of_system})
         remedy = suggest(key, known) if known else HOW_TO_ADD
         raise SetupError(f"No system has the attribute {key}. {remedy}")
     return values

@@ -1,9 +1,7 @@
-"""From grades to a leaderboard."""
+"""Makes a leaderboard from each system's scores on each query."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
-
-import numpy as np
 
 from evalcluster.errors import examples
 from evalcluster.inputs.notes import sentences
@@ -13,112 +11,152 @@ from evalcluster.results.base import Interval
 from evalcluster.scoring.results import Leaderboard, SystemResult
 from evalcluster.stats import bootstrap
 from evalcluster.stats.metrics import Metric
-from evalcluster.stats.rankings import Bounds, Floats
+from evalcluster.stats.rankings import Bounds
 
+# For every other attribute, `prefer` favours the lowest value.
 HIGHER_IS_BETTER = ("throughput_qps",)
 
 
 def leaderboard(
     pool: Pool | TopResults,
     bounds: Mapping[Metric, Bounds],
-    definitions: list[str],
     seed: int,
+    *,
+    definitions: Sequence[str] = (),
     attributes: Mapping[str, dict[str, Any]] | None = None,
-    per_query: bool = False,
     prefer: Sequence[str] = (),
+    per_query: bool = False,
 ) -> Leaderboard:
-    """`bounds` has each metric's least and most, as systems × queries. The first decides."""
-    drawn = bootstrap.resampled(list(bounds.values()), seed)
+    """Ranks the pool's systems on the first metric, with intervals and ties from a bootstrap.
+
+    `bounds` has the least and the most of each metric's scores, as systems × queries.
+    """
+    attributes = attributes or {}
+    resampled = bootstrap.resampled(list(bounds.values()), seed)
     deciding = next(iter(bounds.values()))
-    standings, order = bootstrap.standings(*deciding, *drawn[0]), bootstrap.best_first(*deciding)
-    groups = {one: number for number, group in enumerate(standings.groups, 1) for one in group}
+    standings = bootstrap.standings(*deciding, *resampled[0])
+    order = bootstrap.best_first(*deciding)
     leader = order[0]
 
-    names = [str(metric) for metric in bounds]
-    means = [np.stack([low.mean(axis=1), high.mean(axis=1)], 1) for low, high in bounds.values()]
-    intervals = [bootstrap.intervals(*pair) for pair in drawn]
-    systems = []
-    for system in order:
-        spans = {name: _pair(mean[system]) for name, mean in zip(names, means, strict=True)}
-        ranges = {
-            k: span for k, span in spans.items() if span[1] - span[0] > bootstrap.EQUAL_WITHIN
-        }
-        by_query = {
-            str(metric): dict(zip(pool.queries, low[system].tolist(), strict=True))
-            for metric, (low, _) in bounds.items()
-            if per_query
-        }
-        systems.append(
-            SystemResult(
-                name=pool.systems[system],
-                scores={name: None if name in ranges else spans[name][0] for name in names},
-                ranges=ranges,
-                intervals={n: _pair(i[system]) for n, i in zip(names, intervals, strict=True)},
-                rank_interval=(int(standings.ranks[system, 0]), int(standings.ranks[system, 1])),
-                group=groups[system],
-                swap_probability=None
-                if system == leader
-                else float(standings.swaps[leader, system]),
-                attributes=(attributes or {}).get(pool.systems[system], {}),
-                per_query=by_query or None,
-            )
+    # By metric, with a value for each system.
+    lows = {str(metric): low.mean(axis=1).tolist() for metric, (low, _) in bounds.items()}
+    highs = {str(metric): high.mean(axis=1).tolist() for metric, (_, high) in bounds.items()}
+    intervals = {
+        str(metric): bootstrap.intervals(*draws).tolist()
+        for metric, draws in zip(bounds, resampled, strict=True)
+    }
+    group_of = group_numbers(standings)
+
+    def system_result(system: int) -> SystemResult:
+        scores: dict[str, float | None] = {}
+        ranges: dict[str, Interval] = {}
+        for metric in lows:
+            low, high = lows[metric][system], highs[metric][system]
+            if high - low > bootstrap.EQUAL_WITHIN:
+                scores[metric] = None
+                ranges[metric] = (low, high)
+            else:
+                scores[metric] = low
+        return SystemResult(
+            name=pool.systems[system],
+            scores=scores,
+            ranges=ranges,
+            intervals={metric: tuple(rows[system]) for metric, rows in intervals.items()},
+            rank_interval=(int(standings.ranks[system, 0]), int(standings.ranks[system, 1])),
+            group=group_of[system],
+            swap_probability=None if system == leader else float(standings.swaps[leader, system]),
+            attributes=attributes.get(pool.systems[system], {}),
+            per_query=_scores_by_query(pool.queries, bounds, system) if per_query else None,
         )
-    notes = sentences(pool.notes)
-    if len(pool.queries) < bootstrap.FEWEST_QUERIES and len(systems) > 1:
-        notes.append(bootstrap.TOO_FEW)
+
+    systems = [system_result(system) for system in order]
     best = [system.name for system in systems if system.group == 1]
-    recommended, unknown = recommend(best if standings.settled else [], attributes or {}, prefer)
+    recommended, prefer_notes = recommend(best if standings.settled else [], attributes, prefer)
+    notes = sentences(pool.notes)
+    if not standings.has_enough_queries and len(systems) > 1:
+        notes.append(bootstrap.TOO_FEW)
     return Leaderboard(
         systems=systems,
         best=best,
         recommended=recommended,
         settled=standings.settled,
-        metrics=names,
-        definitions=definitions,
+        metrics=list(lows),
+        definitions=list(definitions),
         queries=len(pool.queries),
         seed=seed,
-        notes=notes + unknown,
+        notes=notes + prefer_notes,
     )
+
+
+def group_numbers(standings: bootstrap.Standings) -> dict[int, int]:
+    """Returns each system's group, counted from 1."""
+    return {system: number for number, group in enumerate(standings.groups, 1) for system in group}
+
+
+def _scores_by_query(
+    queries: list[str], bounds: Mapping[Metric, Bounds], system: int
+) -> dict[str, dict[str, float]]:
+    return {
+        str(metric): dict(zip(queries, low[system].tolist(), strict=True))
+        for metric, (low, _) in bounds.items()
+    }
 
 
 def recommend(
     tied: Sequence[str], attributes: Mapping[str, Mapping[str, Any]], prefer: Sequence[str]
 ) -> tuple[str | None, list[str]]:
-    """The lowest by each preferred attribute in turn, then the first; and notes on the choice."""
+    """Returns the tied system that `prefer` picks, and notes on any attributes that are unknown.
+
+    That is the one with the lowest value of each preferred attribute in turn, and then the first.
+    """
     if not tied or not prefer:
         return None, []
 
-    def preference(name: str, key: str) -> tuple[int, Any]:
-        value = attributes.get(name, {}).get(key)
-        if value is None or isinstance(value, str):
-            return 1 + (value is None), value or ""
+    def preference(system: str, key: str) -> tuple[int, Any]:
+        """Returns a sort key: numbers come first, then words, and unknown values last."""
+        value = attributes.get(system, {}).get(key)
+        if value is None:
+            return 2, ""
+        if isinstance(value, str):
+            return 1, value
         return 0, -value if key in HIGHER_IS_BETTER else value
 
-    notes = [
-        f"{key} is not known for {examples(lacking)}, which prefer therefore puts last."
-        for key in prefer
-        if (lacking := [name for name in tied if key not in attributes.get(name, {})])
-    ]
-    chosen = min(tied, key=lambda name: [preference(name, key) for key in prefer])
-    return chosen, notes if len(tied) > 1 else []
+    chosen = min(tied, key=lambda system: [preference(system, key) for key in prefer])
+    notes = []
+    for key in prefer:
+        lacking = [system for system in tied if key not in attributes.get(system, {})]
+        if lacking and len(tied) > 1:
+            notes.append(
+                f"{key} is not known for {examples(lacking)}, which prefer therefore puts last."
+            )
+    return chosen, notes
 
 
-def _pair(values: Floats) -> Interval:
-    return float(values[0]), float(values[1])
+def metric_definitions(
+    metrics: Sequence[Metric], relevant_from: float, *, pooled: bool
+) -> list[str]:
+    """Returns what a reader must know to compare these metrics' scores with anyone else's.
 
-
-def define(metrics: Sequence[Metric], relevant_from: float, pooled: bool) -> list[str]:
-    """What a reader must know to compare these figures with anyone else's."""
-    said = []
+    `pooled` says that the grades cover only the pool, and not every relevant document.
+    """
+    definitions = []
     for metric in metrics:
         if metric.measure.worth == "gain":
-            gain = "exponential" if metric.exponential else "linear"
-            said.append(f"{metric} has {'the stated' if metric.gains else gain} gain.")
+            definitions.append(f"{metric} has {_kind_of_gain(metric)} gain.")
     if any(metric.measure.worth == "relevant" and metric.rel is None for metric in metrics):
-        said.append(f"Grades from {relevant_from:g} are relevant.")
-    for metric in metrics if pooled else ():
-        if metric.name == "R":
-            said.append(f"{metric} is pooled recall: of the relevant documents in this pool.")
-        elif metric.measure.uses_pool:
-            said.append(f"{metric} is relative to this pool.")
-    return said
+        definitions.append(f"Grades from {relevant_from:g} are relevant.")
+    if pooled:
+        for metric in metrics:
+            if metric.name == "R":
+                definitions.append(
+                    f"{metric} is pooled recall: of the relevant documents in this pool."
+                )
+            elif metric.measure.uses_pool:
+                definitions.append(f"{metric} is relative to this pool.")
+    return definitions
+
+
+def _kind_of_gain(metric: Metric) -> str:
+    if metric.gains:
+        return "the stated"
+    return "exponential" if metric.exponential else "linear"

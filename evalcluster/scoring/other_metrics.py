@@ -1,4 +1,4 @@
-"""The leaderboard on any metric, listed in the study or not, and the price of what it lacks."""
+"""Scores a study on any metrics, listed in its settings or not, and prices the grades they lack."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,94 +6,109 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from evalcluster.errors import SetupError, counted, examples
-from evalcluster.grading.estimate import estimate_at_hand
-from evalcluster.grading.judge_grades import JudgeGrades, grades_of
-from evalcluster.pool import Pool
+from evalcluster.errors import SetupError, examples
+from evalcluster.grading.estimate import estimate_missing
+from evalcluster.grading.judge_grades import no_grade_for
+from evalcluster.grading.model_grades import ModelGrades
+from evalcluster.grading.open_grades import open_grades
+from evalcluster.grading.pair_status import grade_array
 from evalcluster.scoring.analysis_results import Shortfall
 from evalcluster.stats.metrics import UNPOOLED, Metric, parse_metric
 from evalcluster.stats.rankings import Bounds
 from evalcluster.workspace.workspace import Workspace
 
 
-class GradesOnMetrics(JudgeGrades):
-    """The gradebook of a study that has been given other metrics for one command.
+class MetricScorer:
+    """A judge's grades for the pool that some metrics need.
 
     A metric is scored on the study's pool, or on the pool at its own cut-off if that is deeper. So
-    its score never depends on what else is asked for.
+    its score never depends on which other metrics are asked for.
     """
 
     def __init__(self, workspace: Workspace, judge: str | None, metrics: Sequence[str]) -> None:
-        """`study` must be newly opened, since its settings change."""
-        settings = workspace.settings
-        asked = list(dict.fromkeys(map(parse_metric, metrics or settings.metrics)))
-        self._own_depth, self._is_depth_set = settings.pool_depth, bool(settings.depth)
-        for metric in asked:
+        """With no `metrics`, it takes the study's own."""
+        self._settings = settings = workspace.settings
+        self.metrics = list(dict.fromkeys(map(parse_metric, metrics or settings.metrics)))
+        for metric in self.metrics:
             if not metric.cutoff and not settings.depth:
                 raise SetupError(
-                    f"{metric} has no cut-off. Write {metric}@{self._own_depth}, or set depth in "
-                    "the study."
+                    f"{metric} has no cut-off. Write {metric}@{settings.pool_depth}, or set depth "
+                    "in the study."
                 )
-        self._depth = max(map(self._depth_for, asked))
-        self._deeper = [str(m) for m in asked if self._depth_for(m) > self._own_depth]
-        # With the study's own cut-offs, the pool is the one that the store may already have.
-        if self._deeper or not {metric.cutoff for metric in asked} <= {None, *settings.cutoffs}:
-            changed = {"metrics": [str(metric) for metric in asked], "depth": self._depth}
-            workspace.settings = settings.model_copy(update=changed)
-        super().__init__(workspace, workspace.judge(judge))
-        self.metrics = asked
+        self._depth = max(map(self._depth_for, self.metrics))
+        self._deeper_metrics = [
+            str(metric) for metric in self.metrics if self._depth_for(metric) > settings.pool_depth
+        ]
+        # With the study's own cut-offs the settings stay, so that the store's snapshot can serve.
+        cutoffs = {metric.cutoff for metric in self.metrics if metric.cutoff}
+        if self._deeper_metrics or not cutoffs <= settings.cutoffs:
+            names = [str(metric) for metric in self.metrics]
+            workspace = workspace.with_settings(metrics=names, depth=self._depth)
+        self.grades = open_grades(workspace, judge)
+        self.pool = self.grades.pool()
+        self.pair_status = self.grades.pair_status(self.pool.pairs)
 
-    def _depth_for(self, metric: Metric) -> int:
-        return max(self._own_depth, metric.cutoff or 0)
-
-    def bounds(self, pool: Pool, pair_status: pl.DataFrame) -> dict[Metric, Bounds]:
+    def bounds(self) -> dict[Metric, Bounds]:
+        """Returns the least and the most of each metric's scores, as systems × queries."""
         if all(self._depth_for(metric) == self._depth for metric in self.metrics):
-            return super().bounds(pool, pair_status)
-        rankings, grades = pool.rankings(), grades_of(pair_status)
+            return self.grades.bounds(self.pool, self.pair_status, self.metrics)
+        rankings = self.pool.rankings()
+        grades = grade_array(self.pair_status)
         bounds = {}
         for metric in self.metrics:
-            top, pooled = rankings.top(self._depth_for(metric)), np.full_like(grades, UNPOOLED)
-            pooled[top.pair] = grades[top.pair]
-            bounds[metric] = metric.bounds(top, pooled, *self.scale)
+            top = rankings.top(self._depth_for(metric))
+            pooled_grades = np.full_like(grades, UNPOOLED)
+            pooled_grades[top.pair] = grades[top.pair]
+            bounds[metric] = metric.bounds(top, pooled_grades, *self.grades.scale)
         return bounds
 
-    def unfinished(
-        self, pair_status: pl.DataFrame, settled: bool = True, command: str = "run"
-    ) -> str | None:
-        why = super().unfinished(pair_status, settled, command)
-        if not why or not self._deeper or self.is_labels:
-            return why
-        depth = f" and set depth = {self._depth}" * self._is_depth_set
-        return (
-            f"{counted(pair_status['grade'].null_count(), 'pair has', 'pairs have')} no grade. To "
-            f"judge them, add {', '.join(self._deeper)} to the study's metrics{depth}, then run "
-            f"`evalcluster {command}`."
-        )
+    def why_incomplete(self, *, settled: bool) -> str | None:
+        """Returns why a result on these metrics is incomplete and what to do, or None."""
+        reason = self.grades.why_incomplete(self.pair_status, settled=settled)
+        if not (reason and self._deeper_metrics and isinstance(self.grades, ModelGrades)):
+            return reason
+        # `run` alone would not judge pairs below the study's depth.
+        change = f"add {', '.join(self._deeper_metrics)} to the study's metrics"
+        if self._settings.depth:
+            change += f" and set depth = {self._depth}"
+        problem = no_grade_for(self.pair_status["grade"].null_count())
+        return f"{problem}. To judge them, {change}, then run `evalcluster run`."
 
-    def shortfall(self, pool: Pool, pair_status: pl.DataFrame) -> Shortfall | None:
-        ungraded = pair_status["grade"].is_null()
-        if not ungraded.any():
+    def shortfall(self) -> Shortfall | None:
+        """Returns how many grades are missing and what they would cost, or None if none is."""
+        is_ungraded = self.pair_status["grade"].is_null()
+        if not is_ungraded.any():
             return None
-        price = None
-        if not self.is_labels:
+        estimate = None
+        if isinstance(self.grades, ModelGrades):
             with suppress(SetupError):  # neither the store nor the files have the texts
-                price = estimate_at_hand(self, pool, pair_status)
-        first = pool.ranks["rank"].filter(ungraded.gather(pool.ranks["pair"])).to_numpy().min()
+                estimate = estimate_missing(self.grades, self.pool, self.pair_status)
+        ranks = self.pool.ranks
+        ungraded_ranks = ranks["rank"].filter(is_ungraded.gather(ranks["pair"]))
         return Shortfall(
             depth=self._depth,
-            judged_depth=int(first) - 1,
-            pairs=int(ungraded.sum()),
-            estimate=price,
+            judged_depth=int(ungraded_ranks.to_numpy().min()) - 1,
+            pairs=int(is_ungraded.sum()),
+            estimate=estimate,
         )
 
-    def depth_notes(self, pool: Pool) -> list[str]:
-        if not self._deeper:
+    def depth_notes(self) -> list[str]:
+        """Returns notes on the metrics that look below the study's depth."""
+        if not self._deeper_metrics:
             return []
         notes = [
-            f"The study's depth is {self._own_depth}. Each deeper metric is scored on the pool at "
-            f"its own cut-off: {', '.join(self._deeper)}."
+            f"The study's depth is {self._settings.pool_depth}. Each deeper metric is scored on "
+            f"the pool at its own cut-off: {', '.join(self._deeper_metrics)}."
         ]
-        ends = pool.ranks.group_by("system").agg(pl.col("rank").max()).sort("system").rows()
-        if short := [f"{pool.systems[one]} ({end})" for one, end in ends if end < self._depth]:
-            notes.append(f"Runs that end before rank {self._depth}: {examples(short, 5)}.")
+        last_ranks = self.pool.ranks.group_by("system").agg(pl.col("rank").max()).sort("system")
+        short_runs = [
+            f"{self.pool.systems[system]} ({last_rank})"
+            for system, last_rank in last_ranks.rows()
+            if last_rank < self._depth
+        ]
+        if short_runs:
+            notes.append(f"Runs that end before rank {self._depth}: {examples(short_runs, 5)}.")
         return notes
+
+    def _depth_for(self, metric: Metric) -> int:
+        return max(self._settings.pool_depth, metric.cutoff or 0)

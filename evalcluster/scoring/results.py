@@ -1,10 +1,10 @@
-"""What `results` returns, and how it is shown in a terminal."""
+"""The leaderboard as a result, and how it is shown in a terminal."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from evalcluster.display.terminal import Terminal
-from evalcluster.errors import counted, examples
+from evalcluster.errors import counted
 from evalcluster.grading.results import Coverage
 from evalcluster.results.base import Interval, Result
 from evalcluster.scoring import wording
@@ -12,6 +12,8 @@ from evalcluster.scoring import wording
 
 @dataclass(frozen=True)
 class SystemResult:
+    """One system's row of a leaderboard. The dictionaries of scores are by metric."""
+
     name: str
     scores: dict[str, float | None]  # None while missing grades could change it
     ranges: dict[str, Interval]  # the bounds of each score that is None
@@ -25,12 +27,14 @@ class SystemResult:
 
 @dataclass(frozen=True, kw_only=True)
 class Leaderboard(Result):
+    """Systems in order of their score on the first metric, with intervals and ties."""
+
     systems: list[SystemResult]  # best first
     best: list[str]  # the leader and all that are tied with it
     recommended: str | None  # the one of them that the study's `prefer` picks
     settled: bool  # no missing grade could change `best`
     metrics: list[str]
-    definitions: list[str]
+    definitions: list[str]  # what a reader must know to compare these scores with others
     queries: int
     seed: int
 
@@ -38,30 +42,24 @@ class Leaderboard(Result):
         self.show_leaderboard(out)
 
     def show_leaderboard(self, out: Terminal) -> None:
+        """Prints the table, the verdict and the legend."""
         out.table(*wording.table(self, dash="-"), left=2)
-        out.say(_verdict(self), "bold")
-        if self.recommended and len(self.best) > 1:
-            out.say(f"Recommended among them, by the study's prefer: {self.recommended}.", "bold")
+        for line in wording.verdict(self).lines:
+            out.say(line, "bold")
         out.say(f"Over {counted(self.queries, 'query', 'queries')}. {wording.legend(self)}", "dim")
-        by_query = [
-            [system.name, query, *(f"{scores[metric][query]:.4f}" for metric in self.metrics)]
-            for system in self.systems
-            if (scores := system.per_query)
-            for query in scores[self.metrics[0]]
-        ]
-        if by_query:
-            out.table(["System", "Query", *self.metrics], by_query, left=2)
+        self._show_per_query(out)
+
+    def _show_per_query(self, out: Terminal) -> None:
+        rows = []
+        for system in self.systems:
+            if system.per_query:
+                for query in system.per_query[self.metrics[0]]:
+                    scores = (f"{system.per_query[metric][query]:.4f}" for metric in self.metrics)
+                    rows.append([system.name, query, *scores])
+        if rows:
+            out.table(["System", "Query", *self.metrics], rows, left=2)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison(Leaderboard, Coverage):
-    pass
-
-
-def _verdict(board: Leaderboard) -> str:
-    leader, *tied = board.best
-    if not board.settled:
-        return f"Undecided on {board.metrics[0]}: any of {examples(board.best, 8)} could be best."
-    if tied:
-        return f"Best on {board.metrics[0]}: {leader}, tied with {examples(tied, 8)}."
-    return f"Best on {board.metrics[0]}: {leader}."
+    """A leaderboard under one judge, with how much of the pool that judge has graded."""

@@ -1,4 +1,4 @@
-"""Two judges' scores, on the queries that both have graded whole."""
+"""Scores the systems under two judges, on the queries that both have graded completely."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -7,35 +7,51 @@ import numpy as np
 import polars as pl
 
 from evalcluster.grading.judge_grades import JudgeGrades
+from evalcluster.grading.pair_status import IS_UNGRADED
 from evalcluster.inputs.labels import grades_by_id
 from evalcluster.pool import IDS, Pool
 from evalcluster.stats.metrics import Metric
 from evalcluster.stats.rankings import Floats
 
-Side = tuple[JudgeGrades, pl.DataFrame]  # with ids and `grade`, for any pairs
+
+class GradedPairs(NamedTuple):
+    """Some pairs as one judge has graded them."""
+
+    grades: JudgeGrades
+    pairs: pl.DataFrame  # with query_id, doc_id and grade
 
 
 class SideBySide(NamedTuple):
-    pool: Pool  # of those queries
-    scores: dict[Metric, Floats]  # 2 × systems × queries; the deciding metric first
+    pool: Pool  # narrowed to the queries that both judges have graded
+    scores: dict[Metric, Floats]  # 2 judges × systems × queries; the deciding metric first
 
 
 def side_by_side(
-    pool: Pool, ours: Side, theirs: Side, unanswered: Collection[str] = ()
+    pool: Pool, first: GradedPairs, second: GradedPairs, unanswered: Collection[str] = ()
 ) -> SideBySide | None:
-    """None if there is no such query. The `unanswered` count too, as 0 for every system."""
+    """Returns both judges' scores, or None if no query is graded completely by both.
+
+    The `unanswered` queries count too, as 0 for every system.
+    """
     ids = pool.pairs.select(IDS)
     sides = [
-        (judge_grades, ids.with_columns(grades_by_id(own, ids)))
-        for judge_grades, own in (ours, theirs)
+        GradedPairs(side.grades, ids.with_columns(grades_by_id(side.pairs, ids)))
+        for side in (first, second)
     ]
-    whole = set(pool.answered)
-    for judge_grades, own in sides:
-        whole -= set(
-            own.filter(pl.col("grade").is_null() | ~judge_grades.covers_query)["query_id"].unique()
-        )
-    if not whole:
+    complete = set(pool.answered)
+    for side in sides:
+        lacking = side.pairs.filter(IS_UNGRADED | ~side.grades.covers_query)
+        complete -= set(lacking["query_id"].unique())
+    if not complete:
         return None
-    part, kept = pool.narrowed(queries=whole.union(unanswered)), pl.col("query_id").is_in([*whole])
-    first, second = (judge_grades.bounds(part, own.filter(kept)) for judge_grades, own in sides)
-    return SideBySide(part, {m: np.array([first[m][0], second[m][0]]) for m in first})
+    narrowed = pool.narrowed(queries=complete.union(unanswered))
+    is_kept = pl.col("query_id").is_in(list(complete))
+    first_bounds, second_bounds = (
+        side.grades.bounds(narrowed, side.pairs.filter(is_kept)) for side in sides
+    )
+    # No grade is missing here, so either end of the bounds is the score.
+    scores = {
+        metric: np.array([first_bounds[metric][0], second_bounds[metric][0]])
+        for metric in first_bounds
+    }
+    return SideBySide(narrowed, scores)

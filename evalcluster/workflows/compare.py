@@ -1,40 +1,39 @@
-"""What `compare` returns, and how it is shown in a terminal."""
+"""The `compare` command: the leaderboard from the grades at hand, with no call to a judge."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalcluster.display.terminal import Terminal
-from evalcluster.results.base import combined
-from evalcluster.scoring.analysis_results import Shortfall, show_shortfall
-from evalcluster.scoring.comparison import comparison
-from evalcluster.scoring.other_metrics import GradesOnMetrics
+from evalcluster.results.base import inherited
+from evalcluster.scoring.analysis_results import Shortfall
+from evalcluster.scoring.comparison import study_leaderboard
+from evalcluster.scoring.other_metrics import MetricScorer
 from evalcluster.scoring.results import Comparison
 from evalcluster.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True, kw_only=True)
 class PricedComparison(Comparison):
+    """A leaderboard, with the price of the grades that it lacks."""
+
     missing: Shortfall | None
 
     def show_body(self, out: Terminal) -> None:
-        super().show_body(out)
-        show_shortfall(out, self.missing)
+        self.show_leaderboard(out)
+        if self.missing:
+            self.missing.show(out)
 
 
-def compare_on(
+def compare(
     workspace: Workspace, judge: str | None, metrics: Sequence[str], seed: int
 ) -> PricedComparison:
-    """With no `metrics`, on the study's own."""
-    judge_grades = GradesOnMetrics(workspace, judge, metrics)
-    pool = judge_grades.pool()
-    pair_status = judge_grades.pair_status(pool.pairs)
-    board = comparison(
-        judge_grades, pool, pair_status, judge_grades.bounds(pool, pair_status), seed
+    """Returns the leaderboard on these metrics, or on the study's own if none is given."""
+    scorer = MetricScorer(workspace, judge, metrics)
+    board = study_leaderboard(scorer.grades, scorer.pool, scorer.bounds(), seed)
+    coverage = scorer.grades.coverage(scorer.pair_status)
+    return PricedComparison(
+        **inherited(board, coverage),
+        missing=scorer.shortfall() if coverage.pool.pending or coverage.pool.failed else None,
+        notes=board.notes + scorer.depth_notes(),
+        incomplete=scorer.why_incomplete(settled=board.settled),
     )
-    missing = (
-        judge_grades.shortfall(pool, pair_status)
-        if board.pool.pending or board.pool.failed
-        else None
-    )
-    notes = board.notes + judge_grades.depth_notes(pool)
-    return combined(PricedComparison, board, missing=missing, notes=notes)

@@ -1,64 +1,83 @@
-"""Judge the delta, then compare."""
+"""The `run` command: judge the pairs that have no grade, and then show the leaderboard."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from evalcluster.display.terminal import Terminal
 from evalcluster.grading.judge_grades import JudgeGrades
+from evalcluster.grading.open_grades import grades_for
 from evalcluster.grading.session import JudgingSession
-from evalcluster.results.base import combined, show_spent
-from evalcluster.scoring.comparison import compare
+from evalcluster.pool import Pool
+from evalcluster.results.base import inherited, show_spent
+from evalcluster.scoring.comparison import compare_systems
 from evalcluster.scoring.results import Comparison
 from evalcluster.workflows.plan.result import Plan
-from evalcluster.workflows.plan.workflow import plan
+from evalcluster.workflows.plan.workflow import plan_for
+from evalcluster.workspace.pool_source import PoolNeed
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunResult(Comparison, Plan):
-    """With several judges, this is the first's, but `calls` and the dollars are everyone's."""
+    """The plan that a run followed, and the leaderboard that came of it.
+
+    With several judges, this is the first one's result and `others` has the rest. `calls` and the
+    dollars are then the totals of all.
+    """
 
     others: list["RunResult"] = field(default_factory=list)
+
+    def show_body(self, out: Terminal) -> None:
+        self._show_judge(out)
+        for other in self.others:
+            other._show_judge(out)
+            other.show_remarks(out)
 
     def show_cost(self, out: Terminal) -> None:
         show_spent(out, self.calls, self.cost_usd)
 
-    def show_body(self, out: Terminal) -> None:
-        for own in (self, *self.others):
-            pool = own.pool
-            out.say(
-                f"\n{own.judge}: {pool.judged:,} judged, {pool.reused:,} reused, "
-                f"{pool.failed:,} failed, {pool.pending:,} pending."
-            )
-            own.show_leaderboard(out)
-            if own is not self:
-                own.show_remarks(out)
+    def _show_judge(self, out: Terminal) -> None:
+        pool = self.pool
+        out.say(
+            f"\n{self.judge}: {pool.judged:,} judged, {pool.reused:,} reused, "
+            f"{pool.failed:,} failed, {pool.pending:,} pending."
+        )
+        self.show_leaderboard(out)
 
 
-def run(session: JudgingSession, judges: Sequence[str | None], seed: int) -> RunResult:
+def run(session: JudgingSession, judges: Sequence[str], seed: int) -> RunResult:
+    """Has each judge, or the default one, grade the whole pool, and returns the leaderboards."""
     workspace = session.workspace
-    books = [JudgeGrades(workspace, workspace.judge(name)) for name in dict.fromkeys(judges)]
-    pools = {judge_grades: judge_grades.pool_to_judge() for judge_grades in books}
-    wanted = {judge_grades: pool.pairs for judge_grades, pool in pools.items()}
-    session.buy(wanted, lambda judge_grades, _, retry_failed: plan(judge_grades, retry_failed))
+    all_grades = [grades_for(workspace, judge) for judge in workspace.judges(judges)]
+    pools = {grades: grades.pool(PoolNeed.TEXTS) for grades in all_grades}
+    session.judge(
+        {grades: pool.pairs for grades, pool in pools.items()},
+        estimator=lambda grades, _pairs, retry_failed: plan_for(grades, retry_failed),
+    )
     session.raise_errors()
 
-    def result(judge_grades: JudgeGrades) -> RunResult:
-        planned, tally = session.estimates[judge_grades], session.progress[judge_grades]
-        comparison = compare(judge_grades, pools[judge_grades], seed, session.job.id)
-        notes = list(dict.fromkeys(planned.notes + comparison.notes))
-        if tally.unpriced and tally.cost:
-            notes.append(f"The cost leaves out {tally.unpriced:,} calls with no reported usage.")
-        return combined(
-            RunResult,
-            planned,
-            comparison,
-            calls=tally.calls,
-            cost_usd=tally.known_cost,
-            notes=notes,
-            incomplete=tally.explain(comparison.incomplete),
-        )
+    first, *others = (_result_of(session, grades, pool, seed) for grades, pool in pools.items())
+    reasons = [f"{other.judge}: {other.incomplete}" for other in others if other.incomplete]
+    spent = session.spent()
+    return replace(
+        first,
+        others=others,
+        calls=spent.calls,
+        estimate_usd=spent.estimate_usd,
+        cost_usd=spent.cost_usd,
+        incomplete=first.incomplete or next(iter(reasons), None),
+    )
 
-    first, *others = map(result, books)
-    theirs = (f"{other.judge}: {other.incomplete}" for other in others if other.incomplete)
-    incomplete = first.incomplete or next(theirs, None)
-    return replace(first, others=others, incomplete=incomplete, **session.totals())
+
+def _result_of(session: JudgingSession, grades: JudgeGrades, pool: Pool, seed: int) -> RunResult:
+    plan = session.estimates[grades]
+    progress = session.progress[grades]
+    comparison = compare_systems(grades, pool, seed, session.job.id)
+    notes = list(dict.fromkeys(plan.notes + comparison.notes))
+    if progress.unpriced and progress.cost:
+        notes.append(f"The cost leaves out {progress.unpriced:,} calls with no reported usage.")
+    result = RunResult(
+        **inherited(plan, comparison),
+        notes=notes,
+        incomplete=progress.explain(comparison.incomplete),
+    )
+    return replace(result, calls=progress.calls, cost_usd=progress.known_cost)

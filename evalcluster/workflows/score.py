@@ -1,4 +1,4 @@
-"""Metrics from plain files, as trec_eval -c gives them."""
+"""The `score` command: metrics from plain files with no study, as `trec_eval -c` gives them."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,70 +19,93 @@ from evalcluster.inputs.runs import name_files, read_systems
 from evalcluster.inputs.sources import Source, shown
 from evalcluster.matching import Lookup, distinct, keys_of, numbered_keys, places_among
 from evalcluster.pool.top_results import TopResults, top_results_of
-from evalcluster.scoring.leaderboard import define, leaderboard
+from evalcluster.scoring.leaderboard import leaderboard, metric_definitions
 from evalcluster.scoring.results import Leaderboard
 from evalcluster.stats.metrics import UNPOOLED, Metric, parse_metric
 from evalcluster.stats.rankings import Floats, Ints, Rankings
 
-_USE_A_STUDY = "To judge a RAG log, make a study with `evalcluster init`."
+_RELEVANT_FROM = 1  # as in trec_eval
 
 
 def score(
     qrels: Any, runs: Any, metric_names: Sequence[str], seed: int, per_query: bool
 ) -> Leaderboard:
-    """`qrels` is a path or a table; `runs` is paths, or tables by the names of their systems."""
-    if isinstance(runs, Mapping):
-        files = {name: source_of(f"run of {name}", run, RUNS) for name, run in runs.items()}
-    else:
-        patterns = [runs] if is_path(runs) else runs
-        files = name_files(
-            Source(file) for run in patterns for file in find(Path.cwd(), fspath(run))
-        )
-    if not files or not metric_names:
+    """Returns the leaderboard of some runs on the queries that have labels.
+
+    `qrels` is a path or a table. `runs` is paths, or a dictionary of tables by system.
+    """
+    run_sources = _run_sources(runs)
+    if not run_sources or not metric_names:
         raise SetupError("Give at least one run and one metric.")
     metrics = list(dict.fromkeys(map(parse_metric, metric_names)))
     cutoffs = {metric.cutoff for metric in metrics if metric.cutoff}
     depth = max(cutoffs) if all(metric.cutoff for metric in metrics) else None
-    source = source_of("labels", qrels, LABELS)
+
+    labels_source = source_of("labels", qrels, LABELS)
     with ThreadPoolExecutor(1) as thread:
-        reading = thread.submit(read_labels, source)
-        systems, labels = read_systems(files, lambda _: depth), reading.result()
-    queries = distinct(labels["query_id"]).to_list()
+        reading_labels = thread.submit(read_labels, labels_source)
+        systems = read_systems(run_sources, lambda _: depth)
+        labels = reading_labels.result()
     for run in systems.values():
         if run.documents is not None:
             raise SetupError(
-                f"{shown(run.source)} has texts, and `score` needs ids. {_USE_A_STUDY}"
+                f"{shown(run.source)} has texts, and `score` needs ids. To judge a RAG log, make a "
+                "study with `evalcluster init`."
             )
-    tops = top_results_of(systems, queries, source.location, depth, cutoffs)
+
+    queries = distinct(labels["query_id"]).to_list()
+    top_results = top_results_of(systems, queries, labels_source.location, depth, cutoffs)
     doc_ids = pl.concat((run.read["doc_id"] for run in systems.values()), rechunk=False)
-    rankings, grades = _labelled(tops, respelled(labels, doc_ids), metrics)
-    bounds = {metric: metric.bounds(rankings, grades, 1, None) for metric in metrics}
-    return leaderboard(tops, bounds, define(metrics, 1, pooled=False), seed, per_query=per_query)
+    rankings, grades = _match_labels(top_results, respelled(labels, doc_ids), metrics)
+    return leaderboard(
+        top_results,
+        {metric: metric.bounds(rankings, grades, _RELEVANT_FROM, None) for metric in metrics},
+        seed,
+        definitions=metric_definitions(metrics, _RELEVANT_FROM, pooled=False),
+        per_query=per_query,
+    )
 
 
-def _labelled(
-    tops: TopResults, labels: pl.DataFrame, metrics: Sequence[Metric]
+def _run_sources(runs: Any) -> dict[str, Source]:
+    """Returns each run's file or table, by the name of its system."""
+    if isinstance(runs, Mapping):
+        return {name: source_of(f"run of {name}", run, RUNS) for name, run in runs.items()}
+    patterns = [runs] if is_path(runs) else runs
+    files = (file for pattern in patterns for file in find(Path.cwd(), fspath(pattern)))
+    return name_files(Source(file) for file in files)
+
+
+def _match_labels(
+    top_results: TopResults, labels: pl.DataFrame, metrics: Sequence[Metric]
 ) -> tuple[Rankings, Floats]:
-    """The labels are the pairs: those that no system retrieved count towards recall and the ideal.
+    """Returns the systems' rankings of the labelled pairs, and those pairs' grades.
 
-    Most labels and results are worth nothing to any metric, and are left out.
+    The labels take the place of a pool, so those that no system retrieved count towards recall and
+    the ideal ranking. For speed, labels and results that add nothing to any metric are left out.
     """
-    grades, count = labels["grade"].to_numpy(), len(tops.queries)
-    kept = np.flatnonzero(np.any([metric.worth(grades, 1) > 0 for metric in metrics], axis=0))
-    query = places_among(labels["query_id"], tops.queries)[kept]
-    lookup = Lookup(numbered_keys(keys_of(labels["doc_id"])[kept], query))
-    counts_all = any(metric.measure.worth == "judged" for metric in metrics)
+    query_count = len(top_results.queries)
+    system_count = len(top_results.systems)
+    grades = labels["grade"].to_numpy()
+    adds_to_metric = [metric.worth(grades, _RELEVANT_FROM) > 0 for metric in metrics]
+    kept = np.flatnonzero(np.any(adds_to_metric, axis=0))
+    label_queries = places_among(labels["query_id"], top_results.queries)[kept]
+    label_lookup = Lookup(numbered_keys(keys_of(labels["doc_id"])[kept], label_queries))
+    needs_unlabelled = any(metric.measure.worth == "judged" for metric in metrics)
 
-    def results(system: int) -> tuple[Ints, Ints, Ints]:
-        top = tops.each[system]
-        pair = lookup.find(numbered_keys(top.run.key[top.results()], np.arange(count), top.size))
-        own = np.flatnonzero((pair >= 0) | counts_all)
-        lists = np.repeat(np.arange(count, dtype=np.int32), top.size)[own]
-        return lists + system * count, own + 1 - starts(top.size)[lists], pair[own]
+    def matched_results(system: int) -> tuple[Ints, Ints, Ints]:
+        """Returns the list, rank and label of each of a system's results that counts."""
+        top = top_results.each[system]
+        keys = numbered_keys(top.run.key[top.results()], np.arange(query_count), top.size)
+        label_of_result = label_lookup.find(keys)
+        rows = np.flatnonzero((label_of_result >= 0) | needs_unlabelled)
+        queries = np.repeat(np.arange(query_count, dtype=np.int32), top.size)[rows]
+        ranks = rows + 1 - starts(top.size)[queries]
+        return queries + system * query_count, ranks, label_of_result[rows]
 
     with ThreadPoolExecutor(4) as threads:
-        found = zip(*threads.map(results, range(len(tops.each))), strict=True)
-    lists, rank, pair = map(np.concatenate, found)
-    # A result with no label has the pair -1, which is this last one.
-    rankings = Rankings(len(tops.each), count, lists, rank, pair, np.append(query, 0))
+        by_system = list(threads.map(matched_results, range(system_count)))
+    lists, ranks, pairs = (np.concatenate(column) for column in zip(*by_system, strict=True))
+    # A result with no label has the pair -1, so one more pair at the end stands for all of those.
+    pair_queries = np.append(label_queries, 0)
+    rankings = Rankings(system_count, query_count, lists, ranks, pairs, pair_queries)
     return rankings, np.append(grades[kept], UNPOOLED)

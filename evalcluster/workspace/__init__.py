@@ -1,1 +1,1 @@
-"""A study as one command sees it."""
+"""A study as one command sees it: its settings, its inputs, its pool and its store."""

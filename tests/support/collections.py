@@ -10,9 +10,11 @@ import tomli_w
 from scipy.stats import t
 
 from evalcluster import Study
-from evalcluster.grading.judge_grades import JudgeGrades
+from evalcluster.grading.open_grades import open_grades
 from evalcluster.stats.correction import correct
-from evalcluster.workflows.calibrate.correction import draw
+from evalcluster.workflows.calibrate.correction import draw_queries
+from evalcluster.workspace.config import StudyConfig
+from evalcluster.workspace.pool_source import PoolNeed
 from evalcluster.workspace.workspace import Workspace
 from tests.support.studies import DATA
 
@@ -82,16 +84,18 @@ def labelled_study(folder, collection, **label_sets):
 def correction_figures(folder, collection, ours, theirs, queries, seeds):
     """Over seeds and systems, against the second judge's full result. The arithmetic is the
     product's; only the reading of files is done once instead of for every seed."""
-    study = Workspace(labelled_study(folder, collection, ours=ours, theirs=theirs).path)
-    pool, scores = study.pool, []
+    study = labelled_study(folder, collection, ours=ours, theirs=theirs)
+    workspace = Workspace(StudyConfig.load(study.path))
+    pool = workspace.pool(PoolNeed.IDS)
+    scores = []
     for name in ("ours", "theirs"):
-        judge_grades = JudgeGrades(study, study.judge(name))
-        ((own, _),) = judge_grades.bounds(pool, judge_grades.pair_status(pool.pairs)).values()
-        scores.append(own)
+        grades = open_grades(workspace, name)
+        ((by_query, _),) = grades.bounds(pool, grades.pair_status(pool.pairs)).values()
+        scores.append(by_query)
     known, target = scores
     truth, found = target.mean(axis=1), defaultdict(list)
     for seed in range(seeds):
-        sample = np.searchsorted(pool.queries, draw(pool, queries, seed))
+        sample = np.searchsorted(pool.queries, draw_queries(pool, queries, seed))
         value, low, high = correct(known, target[:, sample], sample)
         found["error"].append(np.abs(value - truth).mean())
         found["coverage"].append(np.mean((low <= truth) & (truth <= high)))

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from evalcluster.display.terminal import Terminal
 from evalcluster.errors import examples
-from evalcluster.scoring.analysis_results import AnalysisResult, Score, score_text, show_legend
+from evalcluster.scoring.analysis_results import AnalysisResult, Score, score_text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,34 +23,40 @@ class Level:
 
 @dataclass(frozen=True, kw_only=True)
 class ByAttribute(AnalysisResult):
+    """Whether each attribute of the systems makes a difference."""
+
     where: dict[str, str]
     matters: dict[str, str]  # by attribute: "yes", "tied" or "unclear"
     settled: bool  # no missing grade could change an attribute's first group
     levels: list[Level]  # by attribute, then value
 
     def show_body(self, out: Terminal) -> None:
-        among = " and ".join(f"{key} is {value}" for key, value in self.where.items())
-        among = among and f" where {among}"
-        for key, group in groupby(self.levels, lambda level: level.attribute):
-            levels = list(group)
-            rows = [
-                [
-                    level.value,
-                    examples(level.systems),
-                    str(level.group),
-                    score_text(level.score),
-                    score_text(level.difference, "+"),
-                ]
-                for level in levels
+        for attribute, levels in groupby(self.levels, lambda level: level.attribute):
+            self._show_attribute(out, attribute, list(levels))
+        self.show_legend(out, ["Intervals cover the choice of queries, not of systems."])
+
+    def _show_attribute(self, out: Terminal, attribute: str, levels: list[Level]) -> None:
+        rows = [
+            [
+                level.value,
+                examples(level.systems),
+                str(level.group),
+                score_text(level.score),
+                score_text(level.difference, "+"),
             ]
-            out.table([key, "Systems", "Group", "Mean", "Against the leader"], rows, left=2)
-            best = examples((level.value for level in levels if level.group == 1), 8)
-            label = "Best" if self.settled else "Could be best"
-            verdicts = {
-                "yes": f"{key} makes a difference{among}. {label}: {best}.",
-                "tied": f"The values of {key} are tied{among}.",
-                "unclear": f"Undecided whether {key} makes a difference{among}.",
-            }
-            out.say(verdicts[self.matters[key]], "bold")
-            out.say()
-        show_legend(out, self, "Intervals cover the choice of queries, not of systems.")
+            for level in levels
+        ]
+        out.table([attribute, "Systems", "Group", "Mean", "Against the leader"], rows, left=2)
+        out.say(self._verdict(attribute, levels), "bold")
+        out.say()
+
+    def _verdict(self, attribute: str, levels: list[Level]) -> str:
+        conditions = " and ".join(f"{key} is {value}" for key, value in self.where.items())
+        where = f" where {conditions}" if conditions else ""
+        if self.matters[attribute] == "tied":
+            return f"The values of {attribute} are tied{where}."
+        if self.matters[attribute] == "unclear":
+            return f"Undecided whether {attribute} makes a difference{where}."
+        best = examples((level.value for level in levels if level.group == 1), 8)
+        label = "Best" if self.settled else "Could be best"
+        return f"{attribute} makes a difference{where}. {label}: {best}."

@@ -1,4 +1,4 @@
-"""Does an attribute of the systems matter?"""
+"""Finds out whether an attribute of the systems makes a difference to their scores."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,122 +8,154 @@ from typing import Any
 import numpy as np
 
 from evalcluster.errors import SetupError, examples
-from evalcluster.pool import Pool
-from evalcluster.scoring.bounds import minus, resampled, rows, score_of
-from evalcluster.scoring.groups import HOW_TO_ADD, NONE, attribute_values, grouped, number, spelled
+from evalcluster.scoring.analysis import Analysis
+from evalcluster.scoring.bounds import resampled, row_difference, rows, score_of
+from evalcluster.scoring.groups import (
+    HOW_TO_ADD,
+    NONE,
+    as_number,
+    as_text,
+    attribute_values,
+    group_by_value,
+)
+from evalcluster.scoring.leaderboard import group_numbers
 from evalcluster.stats import bootstrap
-from evalcluster.stats.bootstrap import best_first
-from evalcluster.stats.metrics import Metric
-from evalcluster.stats.rankings import Bounds
 from evalcluster.workflows.by_attribute.result import ByAttribute, Level
 
-Attributes = Mapping[str, Mapping[str, Any]]
+SystemGroups = dict[str, list[str]]  # the systems that have each value of an attribute
 
 
 def by_attribute(
-    pool: Pool,
-    attributes: Attributes,
-    metric: Metric,
-    bounds: Bounds,
-    seed: int,
-    keys: Sequence[str] = (),
-    where: Mapping[str, Any] | None = None,
+    analysis: Analysis, attributes: Sequence[str], where: Mapping[str, Any], seed: int
 ) -> ByAttribute:
-    """Among the systems that match `where`; with no `keys`, by each attribute that varies."""
-    wanted = {key: spelled(value) for key, value in (where or {}).items()}
-    among = [pool.systems[system] for system in best_first(*bounds)]
-    for key, value in wanted.items():
-        among = _matching(among, attribute_values(attributes, key), key, value)
-    known = sorted({key for name in among for key in attributes.get(name, {})})
-    every = {key: grouped(among, attribute_values(attributes, key)) for key in (*known, *keys)}
-    varying = [key for key, groups in every.items() if len(groups.keys() - {NONE}) > 1]
-    for key in keys:
+    """Compares the values of each attribute, among the systems that match `where`.
+
+    With no `attributes`, it takes each one that varies among those systems.
+    """
+    pool = analysis.pool
+    conditions = {key: as_text(value) for key, value in where.items()}
+    systems = [pool.systems[system] for system in bootstrap.best_first(*analysis.bounds)]
+    for key, value in conditions.items():
+        systems = _matching(systems, attribute_values(analysis.attributes, key), key, value)
+
+    known = sorted({key for name in systems for key in analysis.attributes.get(name, {})})
+    groups_of = {key: _groups(analysis, systems, key) for key in (*known, *attributes)}
+    varying = [key for key, groups in groups_of.items() if len(groups.keys() - {NONE}) > 1]
+    for key in attributes:
         if key not in varying:
             raise SetupError(
-                f"{key} does not take two values among {examples(among)}, so there is nothing to "
+                f"{key} does not take two values among {examples(systems)}, so there is nothing to "
                 f"compare. {HOW_TO_ADD}"
             )
     if not varying:
-        raise SetupError(f"No attribute takes two values among {examples(among)}. {HOW_TO_ADD}")
+        raise SetupError(f"No attribute takes two values among {examples(systems)}. {HOW_TO_ADD}")
 
-    levels: list[Level] = []
-    matters, notes, settled = {}, [], True
-    for key in dict.fromkeys(keys or varying):
-        groups = {value: [among[place] for place in places] for value, places in every[key].items()}
+    has_enough_queries = bootstrap.has_enough_queries(len(pool.queries))
+    all_levels: list[Level] = []
+    matters = {}
+    notes = []
+    all_settled = True
+    for key in dict.fromkeys(attributes or varying):
+        groups = dict(groups_of[key])
         if lacking := groups.pop(NONE, None):
             notes.append(f"Left out for want of {key}: {examples(lacking, 8)}.")
-        own, is_settled = _levels(pool, bounds, seed, key, groups)
-        levels, settled = levels + own, settled and is_settled
-        is_known = is_settled and len(pool.queries) >= bootstrap.FEWEST_QUERIES
-        is_split = any(level.group > 1 for level in own)
-        matters[key] = "yes" if is_split else "tied" if is_known else "unclear"
-        if uneven := [other for other in varying if other != key and _is_uneven(every, key, other)]:
+        levels, settled = _levels(analysis, key, groups, seed)
+        all_levels += levels
+        all_settled = all_settled and settled
+        if any(level.group > 1 for level in levels):
+            matters[key] = "yes"
+        else:
+            matters[key] = "tied" if settled and has_enough_queries else "unclear"
+        confounders = [
+            other for other in varying if other != key and _is_confounded(groups, groups_of[other])
+        ]
+        if confounders:
             notes.append(
-                f"Systems that differ in {key} also differ in {examples(uneven, 8)}, which may be "
-                "the cause. --where holds an attribute fixed."
+                f"Systems that differ in {key} also differ in {examples(confounders, 8)}, which "
+                "may be the cause. --where holds an attribute fixed."
             )
-    if len(pool.queries) < bootstrap.FEWEST_QUERIES:
+    if not has_enough_queries:
         notes.append(f"With under {bootstrap.FEWEST_QUERIES} queries, nothing is concluded.")
-    return ByAttribute(
-        metric=str(metric),
+    result = ByAttribute(
+        metric=str(analysis.metric),
         queries=len(pool.queries),
         seed=seed,
-        where=wanted,
+        where=conditions,
         matters=matters,
-        settled=settled,
-        levels=levels,
+        settled=all_settled,
+        levels=all_levels,
         notes=notes,
     )
+    return analysis.completed(result, settled=all_settled)
 
 
-def _matching(among: list[str], values: Mapping[str, Any], key: str, wanted: str) -> list[str]:
-    given = {name: spelled(values[name]) for name in among if name in values}
-    amount = number(wanted)
-    found = [
+def _matching(systems: list[str], values: Mapping[str, Any], key: str, wanted: str) -> list[str]:
+    """Returns the systems whose value is `wanted`, as text or as a number (so 1 matches 1.0)."""
+    texts = {name: as_text(values[name]) for name in systems if name in values}
+    wanted_number = as_number(wanted)
+    matching = [
         name
-        for name, text in given.items()
-        if text == wanted or (amount is not None and number(text) == amount)
+        for name, text in texts.items()
+        if text == wanted or (wanted_number is not None and as_number(text) == wanted_number)
     ]
-    if not found:
-        others = examples(sorted(set(given.values())), 8)
-        remedy = f"Choose from {others}." if given else "Leave out another --where."
+    if not matching:
+        choices = examples(sorted(set(texts.values())), 8)
+        remedy = f"Choose from {choices}." if texts else "Leave out another --where."
         raise SetupError(f"No system is left with {key} = {wanted}. {remedy}")
-    return found
+    return matching
+
+
+def _groups(analysis: Analysis, systems: list[str], key: str) -> SystemGroups:
+    groups = group_by_value(systems, attribute_values(analysis.attributes, key))
+    return {
+        value: [systems[position] for position in positions] for value, positions in groups.items()
+    }
 
 
 def _levels(
-    pool: Pool, bounds: Bounds, seed: int, key: str, groups: dict[str, list[str]]
+    analysis: Analysis, key: str, groups: SystemGroups, seed: int
 ) -> tuple[list[Level], bool]:
-    """Each value counts as one system, whose score on a query is the mean of its own."""
-    members = [sorted(map(pool.systems.index, names)) for names in groups.values()]
-    low, high = (np.stack([side[own].mean(axis=0) for own in members]) for side in bounds)
-    means, leader = (low, high), int(best_first(low, high)[0])
-    drawn = resampled(means, seed)
-    standings = bootstrap.standings(*means, *drawn)
-    group = {level: place for place, own in enumerate(standings.groups, 1) for level in own}
+    """Returns a level for each value, and whether no missing grade could change which are best.
+
+    Each value counts as one system, whose score on a query is the mean of its members' scores.
+    """
+    members = [sorted(map(analysis.pool.systems.index, names)) for names in groups.values()]
+    low, high = (
+        np.stack([scores[systems].mean(axis=0) for systems in members])
+        for scores in analysis.bounds
+    )
+    means = (low, high)
+    resampled_means = resampled(means, seed)
+    standings = bootstrap.standings(*means, *resampled_means)
+    leader = int(bootstrap.best_first(*means)[0])
+    group_of = group_numbers(standings)
     levels = []
     for level, (value, names) in enumerate(groups.items()):
-        gaps = (minus(rows(own, level), rows(own, leader)) for own in (means, drawn))
+        difference = swap_probability = None
+        if level != leader:
+            difference = score_of(
+                row_difference(means, level, leader), row_difference(resampled_means, level, leader)
+            )
+            swap_probability = float(standings.swaps[leader, level])
         levels.append(
             Level(
                 attribute=key,
                 value=value,
                 systems=names,
-                score=score_of(rows(means, level), rows(drawn, level)),
-                difference=None if level == leader else score_of(*gaps),
-                swap_probability=None if level == leader else float(standings.swaps[leader, level]),
-                group=group[level],
+                score=score_of(rows(means, level), rows(resampled_means, level)),
+                difference=difference,
+                swap_probability=swap_probability,
+                group=group_of[level],
             )
         )
     return levels, standings.settled
 
 
-def _is_uneven(every: Mapping[str, dict[str, list[int]]], key: str, other: str) -> bool:
-    """Whether the values of `key` hold those of `other` in different shares."""
-    value = {place: label for label, places in every[other].items() for place in places}
-    shares = [
-        {k: Fraction(n, len(places)) for k, n in Counter(map(value.get, places)).items()}
-        for label, places in every[key].items()
-        if label != NONE
-    ]
+def _is_confounded(groups: SystemGroups, other_groups: SystemGroups) -> bool:
+    """Returns whether the groups of one attribute hold the values of another in unequal shares."""
+    other_value = {name: value for value, names in other_groups.items() for name in names}
+    shares = []
+    for names in groups.values():
+        counts = Counter(other_value[name] for name in names)
+        shares.append({value: Fraction(count, len(names)) for value, count in counts.items()})
     return any(share != shares[0] for share in shares)

@@ -11,6 +11,8 @@ from evalcluster.scoring.wording import score_and_interval
 
 @dataclass(frozen=True)
 class CorrectedSystem:
+    """A system's scores as the other judge would give them, by metric."""
+
     name: str
     scores: dict[str, float | None]  # estimates; None while the sample lacks grades
     ranges: dict[str, Interval]
@@ -22,6 +24,8 @@ class CorrectedSystem:
 
 @dataclass(frozen=True, kw_only=True)
 class Correction(Spent):
+    """The leaderboard that `against` would give, estimated from its grades on a sample."""
+
     judge: str
     against: str
     metrics: list[str]
@@ -56,6 +60,8 @@ class Correction(Spent):
 
 @dataclass(frozen=True, kw_only=True)
 class Sheet(Result):
+    """A file of pairs that was written for people to grade."""
+
     output: str
     sample: list[str]
     pairs: int

@@ -8,13 +8,7 @@ from evalcluster.results.base import Spent
 from evalcluster.scoring import wording
 from evalcluster.scoring.results import Comparison
 
-_FIGURES = {
-    "ρ": ("rho", ".3f"),
-    "τ": ("tau", ".3f"),
-    "Same order": ("same_order", ".1%"),
-    "Or tied": ("same_order_or_tied", ".1%"),
-    "Bias": ("bias", "+.1%"),
-}
+_VALIDATION_HEADER = ["Queries", "ρ", "τ", "Same order", "Or tied", "Bias"]
 
 
 @dataclass(frozen=True)
@@ -23,11 +17,11 @@ class Validation:
 
     metric: str
     queries: int  # that both graded whole
-    rho: float | None
-    tau: float | None
-    same_order: float | None  # the share of pairs of systems
-    same_order_or_tied: float | None  # the same, excusing pairs that the labels leave tied
-    bias: float | None  # the mean score over the mean by the labels, less 1
+    rho: float | None = None
+    tau: float | None = None
+    same_order: float | None = None  # the share of pairs of systems
+    same_order_or_tied: float | None = None  # the same, excusing pairs that the labels leave tied
+    bias: float | None = None  # the mean score over the mean by the labels, minus 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +38,8 @@ class CampaignEntry(Comparison):
 
 @dataclass(frozen=True, kw_only=True)
 class CampaignResult(Spent):
+    """The leaderboards of all of a campaign's studies and judges."""
+
     entries: list[CampaignEntry]
 
     main_tables = ("entries",)
@@ -54,40 +50,54 @@ class CampaignResult(Spent):
             entry.show_leaderboard(out)
         header = ["Study", "Judge", "Leader", "Tied", "Systems", "Pairs", "Reuse", "Cost"]
         header += ["Metric", "Leader's score"]
-        validated = any(entry.validation for entry in self.entries)
-        out.say()
-        out.table(
-            header + ["Queries", *_FIGURES] * validated,
-            [row for entry in self.entries for row in _rows(entry, validated)],
-            left=3,
-        )
         legend = "Cost is what the pool's judgments were bought for, in this command or before."
-        if validated:
+        has_validation = any(entry.validation for entry in self.entries)
+        if has_validation:
+            header += _VALIDATION_HEADER
             legend += (
                 " The rest is against human labels, on the queries that both graded whole. 'Same "
                 "order' is the share of pairs of systems; 'Or tied' excuses those that the labels "
                 "leave tied. Bias is that of the mean score."
             )
+        rows = [row for entry in self.entries for row in _rows(entry, has_validation)]
+        out.say()
+        out.table(header, rows, left=3)
         out.say(legend, "dim")
 
 
-def _rows(entry: CampaignEntry, validated: bool) -> list[list[str]]:
-    leader, cost = entry.systems[0], entry.pool_cost_usd
-    counts = (f"{n:,}" for n in (len(entry.best) - 1, len(entry.systems), entry.pool.pairs))
-    about = [entry.study, entry.judge, leader.name if entry.settled else "undecided", *counts]
-    about += [f"{entry.reuse:.1%}", "unknown" if cost is None else dollars(cost)]
-    figures = {own.metric: _figures(own) for own in entry.validation}
-    return [
-        [
-            *([""] * len(about) if number else about),
-            metric,
-            wording.score(leader, metric),
-            *figures.get(metric, ["-"] * (len(_FIGURES) + 1) * validated),
-        ]
-        for number, metric in enumerate(entry.metrics)
+def _rows(entry: CampaignEntry, has_validation: bool) -> list[list[str]]:
+    """Returns a row for each of an entry's metrics. Only the first names the study."""
+    leader = entry.systems[0]
+    overview = [
+        entry.study,
+        entry.judge,
+        leader.name if entry.settled else "undecided",
+        f"{len(entry.best) - 1:,}",
+        f"{len(entry.systems):,}",
+        f"{entry.pool.pairs:,}",
+        f"{entry.reuse:.1%}",
+        "unknown" if entry.pool_cost_usd is None else dollars(entry.pool_cost_usd),
     ]
+    validations = {validation.metric: validation for validation in entry.validation}
+    rows = []
+    for metric in entry.metrics:
+        row = [*overview, metric, wording.score(leader, metric)]
+        if has_validation:
+            row += _validation_cells(validations.get(metric))
+        rows.append(row)
+        overview = [""] * len(overview)
+    return rows
 
 
-def _figures(validation: Validation) -> list[str]:
-    values = ((getattr(validation, name), form) for name, form in _FIGURES.values())
-    return [f"{validation.queries:,}", *("-" if v is None else f"{v:{f}}" for v, f in values)]
+def _validation_cells(validation: Validation | None) -> list[str]:
+    if validation is None:
+        return ["-"] * len(_VALIDATION_HEADER)
+    figures = [
+        (validation.rho, ".3f"),
+        (validation.tau, ".3f"),
+        (validation.same_order, ".1%"),
+        (validation.same_order_or_tied, ".1%"),
+        (validation.bias, "+.1%"),
+    ]
+    cells = ["-" if value is None else format(value, spec) for value, spec in figures]
+    return [f"{validation.queries:,}", *cells]

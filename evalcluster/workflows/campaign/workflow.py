@@ -1,4 +1,4 @@
-"""Many studies and several judges, under one estimate, one budget and shared quotas."""
+"""Runs many studies and several judges under one estimate, one budget and shared quotas."""
 
 import math
 from collections import Counter
@@ -7,58 +7,63 @@ from pathlib import Path
 
 from evalcluster.errors import SetupError, suggest
 from evalcluster.grading.judge_grades import JudgeGrades
+from evalcluster.grading.label_grades import LabelGrades
+from evalcluster.grading.open_grades import grades_for
 from evalcluster.grading.session import JudgingSession
 from evalcluster.inputs.files import find
 from evalcluster.inputs.sources import shown
 from evalcluster.judges.judge import Judge
 from evalcluster.pool import Pool
-from evalcluster.results.base import combined
-from evalcluster.scoring.comparison import compare
-from evalcluster.scoring.side_by_side import side_by_side
-from evalcluster.settings import study_path
+from evalcluster.results.base import inherited
+from evalcluster.scoring.comparison import compare_systems
+from evalcluster.scoring.side_by_side import GradedPairs, side_by_side
+from evalcluster.settings import read_toml, study_path
 from evalcluster.settings.campaign import CampaignSettings
 from evalcluster.settings.providers import JudgeKind
 from evalcluster.stats.validation import validate
 from evalcluster.workflows.campaign.result import CampaignEntry, CampaignResult, Validation
+from evalcluster.workflows.plan.workflow import reuse_of
+from evalcluster.workspace.config import StudyConfig
+from evalcluster.workspace.pool_source import PoolNeed
 from evalcluster.workspace.workspace import Workspace
 
 
-def open_studies(path: Path, settings: CampaignSettings) -> list[Workspace]:
-    """The campaign's studies, each with the campaign's budget in place of its own."""
+def open_campaign(path: Path) -> tuple[CampaignSettings, list[Workspace]]:
+    """Reads a campaign file, and opens its studies, each with the campaign's budget."""
+    settings = read_toml(str(path), CampaignSettings)
     files = (file for pattern in settings.studies for file in find(path.parent, pattern))
-    studies = [Workspace(file) for file in dict.fromkeys(map(study_path, files))]
-    where = shown(str(path))
-    for name, count in Counter(workspace.name for workspace in studies).items():
+    configs = [StudyConfig.load(file) for file in dict.fromkeys(map(study_path, files))]
+    _check_studies(shown(str(path)), settings, configs)
+    return settings, [
+        Workspace(config.with_settings(budget_usd=settings.budget_usd), keep_texts=True)
+        for config in configs
+    ]
+
+
+def _check_studies(where: str, settings: CampaignSettings, configs: list[StudyConfig]) -> None:
+    for name, count in Counter(config.name for config in configs).items():
         if count > 1:
             raise SetupError(f"{where}: {count} studies are named {name}. Set name in each.")
-    for workspace in studies:
-        if settings.budget_usd is None and workspace.settings.budget_usd is not None:
+    for config in configs:
+        if settings.budget_usd is None and config.settings.budget_usd is not None:
             raise SetupError(
-                f"{where}: the study {workspace.name} has a budget, and the campaign has none. Set "
+                f"{where}: the study {config.name} has a budget, and the campaign has none. Set "
                 "budget_usd here: it is the cap for all of its studies together."
             )
-        workspace.settings = workspace.settings.model_copy(
-            update={"budget_usd": settings.budget_usd}
-        )
-    known = sorted({name for workspace in studies for name in workspace.settings.judges})
-    if "against" in settings.model_fields_set and settings.against not in known:
+    judges = sorted({name for config in configs for name in config.settings.judges})
+    if "against" in settings.model_fields_set and settings.against not in judges:
         raise SetupError(
             f"{where}: against: no study has a judge {settings.against}. "
-            f"{suggest(settings.against, known)}"
+            f"{suggest(settings.against, judges)}"
         )
-    return studies
 
 
-def judges_of(workspace: Workspace, names: Sequence[str]) -> list[Judge]:
-    asked: Sequence[str | None] = list(dict.fromkeys(names)) or [None]
-    return [workspace.judge(name) for name in asked]
-
-
-def labels_of(workspace: Workspace, against: str) -> Judge | None:
+def human_judge(workspace: Workspace, against: str) -> Judge | None:
+    """Returns the `labels` judge that a study's other judges are validated against, if any."""
     if against not in workspace.settings.judges:
         return None
     judge = workspace.judge(against)
-    if judge.settings.kind is not JudgeKind.LABELS:
+    if judge.kind is not JudgeKind.LABELS:
         raise SetupError(
             f"The judge {against} of {workspace.name} must be labels to validate against."
         )
@@ -67,85 +72,99 @@ def labels_of(workspace: Workspace, against: str) -> Judge | None:
 
 def campaign(
     session: JudgingSession,
-    studies: Sequence[Workspace],
-    names: Sequence[str],
+    workspaces: Sequence[Workspace],
+    judges: Sequence[str],
     against: str,
     seed: int,
 ) -> CampaignResult:
-    books = {
-        workspace: [JudgeGrades(workspace, j) for j in judges_of(workspace, names)]
-        for workspace in studies
+    """Judges each study's pool in turn, and returns a leaderboard for each study and judge."""
+    grades_by_study = {
+        workspace: [grades_for(workspace, judge) for judge in workspace.judges(judges)]
+        for workspace in workspaces
     }
     pools = {
-        judge_grades: judge_grades.pool_to_judge()
-        for workspace in studies
-        for judge_grades in books[workspace]
+        grades: grades.pool(PoolNeed.TEXTS)
+        for all_grades in grades_by_study.values()
+        for grades in all_grades
     }
-    humans = {s: JudgeGrades(s, judge) for s in studies if (judge := labels_of(s, against))}
-    for (
-        workspace,
-        human,
-    ) in humans.items():  # a fault in a file should show before anything is spent
-        human.pair_status(workspace.pool.pairs)
+    human_labels = {}
+    for workspace in workspaces:
+        if judge := human_judge(workspace, against):
+            human_labels[workspace] = LabelGrades(workspace, judge)
+            human_labels[workspace].check_file(workspace.pool(PoolNeed.IDS).pairs)
 
-    session.confirm_cost({judge_grades: pool.pairs for judge_grades, pool in pools.items()})
-    for workspace in studies:
+    session.confirm_cost({grades: pool.pairs for grades, pool in pools.items()})
+    for all_grades in grades_by_study.values():
         if session.job.interrupts:
             break
-        session.judge_confirmed(
-            {judge_grades: pools[judge_grades].pairs for judge_grades in books[workspace]}
-        )
+        session.judge_confirmed({grades: pools[grades].pairs for grades in all_grades})
         session.raise_errors()
 
-    def entry(judge_grades: JudgeGrades) -> CampaignEntry:
-        pool, tally, human = (
-            pools[judge_grades],
-            session.progress[judge_grades],
-            humans.get(judge_grades.workspace),
-        )
-        comparison = compare(judge_grades, pool, seed, session.job.id, "campaign")
-        is_checked = human is not None and judge_grades.judge.name != against
-        return combined(
-            CampaignEntry,
-            comparison,
-            study=judge_grades.workspace.name,
-            reuse=1 - pool.pairs.height / pool.ranks.height,
-            calls=tally.calls,
-            cost_usd=tally.known_cost,
-            pool_cost_usd=judge_grades.paid(pool.pairs),
-            validation=_validation(judge_grades, human, pool, seed) if human and is_checked else [],
-            incomplete=tally.explain(comparison.incomplete),
-        )
-
-    entries = [entry(judge_grades) for judge_grades in pools]
-    short = (f"{e.study}, {e.judge}: {e.incomplete}" for e in entries if e.incomplete)
-    notes = [f"{e.study}: {note}" for e in entries for note in e.notes]
+    entries = [
+        _entry(session, grades, pool, human_labels.get(grades.workspace), seed)
+        for grades, pool in pools.items()
+    ]
+    notes = [f"{entry.study}: {note}" for entry in entries for note in entry.notes]
+    reasons = [
+        f"{entry.study}, {entry.judge}: {entry.incomplete}" for entry in entries if entry.incomplete
+    ]
     return CampaignResult(
+        **inherited(session.spent()),
         entries=entries,
         notes=list(dict.fromkeys(notes)),
-        incomplete="\n".join(short) or None,
-        **session.totals(),
+        incomplete="\n".join(reasons) or None,
     )
 
 
-def _validation(
-    judge_grades: JudgeGrades, human: JudgeGrades, pool: Pool, seed: int
-) -> list[Validation]:
-    """On the queries that the labels have, and that both have graded whole."""
-    ours, theirs = ((own, own.pair_status(pool.pairs)) for own in (judge_grades, human))
+def _entry(
+    session: JudgingSession, grades: JudgeGrades, pool: Pool, human: LabelGrades | None, seed: int
+) -> CampaignEntry:
+    progress = session.progress[grades]
+    comparison = compare_systems(grades, pool, seed, session.job.id, "campaign")
+    validation = []
+    if human and human.judge.name != grades.judge.name:
+        validation = _validation(grades, human, pool, seed)
+    return CampaignEntry(
+        **inherited(comparison),
+        study=grades.workspace.name,
+        reuse=reuse_of(pool),
+        calls=progress.calls,
+        cost_usd=progress.known_cost,
+        pool_cost_usd=grades.cost_of(pool.pairs),
+        validation=validation,
+        notes=comparison.notes,
+        incomplete=progress.explain(comparison.incomplete),
+    )
+
+
+def _validation(grades: JudgeGrades, human: LabelGrades, pool: Pool, seed: int) -> list[Validation]:
+    """Compares a judge's leaderboard with the labels', on the queries both graded completely."""
     unanswered = human.labelled_queries.intersection(pool.queries).difference(pool.answered)
-    both = side_by_side(pool, ours, theirs, unanswered)
+    both = side_by_side(
+        pool,
+        GradedPairs(grades, grades.pair_status(pool.pairs)),
+        GradedPairs(human, human.pair_status(pool.pairs)),
+        unanswered,
+    )
     if both is None:
-        metrics = judge_grades.workspace.settings.parsed_metrics
-        return [Validation(str(metric), 0, None, None, None, None, None) for metric in metrics]
-    return [
-        Validation(
-            str(metric),
-            len(both.pool.queries),
-            **{
-                name: None if math.isnan(value) else float(value)
-                for name, value in validate(scores[0], scores[1], seed).items()
-            },
+        metrics = grades.workspace.settings.parsed_metrics
+        return [Validation(metric=str(metric), queries=0) for metric in metrics]
+    validations = []
+    for metric, (judge_scores, human_scores) in both.scores.items():
+        figures = validate(judge_scores, human_scores, seed)
+        validations.append(
+            Validation(
+                metric=str(metric),
+                queries=len(both.pool.queries),
+                rho=_defined(figures["rho"]),
+                tau=_defined(figures["tau"]),
+                same_order=_defined(figures["same_order"]),
+                same_order_or_tied=_defined(figures["same_order_or_tied"]),
+                bias=_defined(figures["bias"]),
+            )
         )
-        for metric, scores in both.scores.items()
-    ]
+    return validations
+
+
+def _defined(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)

@@ -12,32 +12,36 @@ itertools json logging math operator os os.path pathlib pickle pprint queue rand
 shutil statistics string struct subprocess tarfile tempfile textwrap threading time timeit
 urllib.parse uuid zipfile
 """
-_SHORTEST, _LONGEST = 30, 600
+_SHORTEST, _LONGEST = 30, 600  # characters
 
 
 def documents() -> list[dict[str, str]]:
-    found: dict[str, dict[str, str]] = {}
-    for name in _MODULES.split():
-        for title, thing in _members(name, import_module(name)):
-            text = _opening(thing.__doc__) if isinstance(thing.__doc__, str) else ""
+    """Returns the id, title and text of each distinct docstring."""
+    by_text: dict[str, dict[str, str]] = {}
+    for module in _MODULES.split():
+        for name, member in _public_members(module):
+            text = _opening(member.__doc__) if isinstance(member.__doc__, str) else ""
             if len(text) >= _SHORTEST:
-                found.setdefault(text, {"id": title, "title": title, "text": text})
-    return list(found.values())
+                by_text.setdefault(text, {"id": name, "title": name, "text": text})
+    return list(by_text.values())
 
 
-def _members(prefix: str, module: Any) -> Iterator[tuple[str, Any]]:
+def _public_members(module_name: str) -> Iterator[tuple[str, Any]]:
+    """Yields a module's functions, classes and their methods, each with its full name."""
+    module = import_module(module_name)
     for name in sorted(getattr(module, "__all__", None) or dir(module)):
-        thing = getattr(module, name, None)
-        if name.startswith("_") or not callable(thing):
+        member = getattr(module, name, None)
+        if name.startswith("_") or not callable(member):
             continue
-        yield f"{prefix}.{name}", thing
-        for inner, method in inspect.getmembers(thing, inspect.isroutine):
-            if inspect.isclass(thing) and not inner.startswith("_"):
-                yield f"{prefix}.{name}.{inner}", method
+        yield f"{module_name}.{name}", member
+        if inspect.isclass(member):
+            for method_name, method in inspect.getmembers(member, inspect.isroutine):
+                if not method_name.startswith("_"):
+                    yield f"{module_name}.{name}.{method_name}", method
 
 
 def _opening(docstring: str) -> str:
-    """The first paragraphs, which say what a thing is for."""
+    """Returns the first paragraphs, which say what a thing is for."""
     kept = ""
     for paragraph in inspect.cleandoc(docstring).split("\n\n"):
         if len(kept) >= _SHORTEST and len(kept) + len(paragraph) > _LONGEST:

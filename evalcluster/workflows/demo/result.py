@@ -8,6 +8,8 @@ from evalcluster.workflows.run import RunResult
 
 @dataclass(frozen=True, kw_only=True)
 class Demo(RunResult):
+    """The demo's last run, with the one before it."""
+
     study: str
     first: RunResult  # before the last system was added
     report: str | None = None  # the HTML page; None if the demo was cut short

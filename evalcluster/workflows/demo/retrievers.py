@@ -11,7 +11,7 @@ from evalcluster.stats.rankings import Floats
 Documents = list[dict[str, str]]
 Analyser = Callable[[str], list[str]]
 
-_STOP = frozenset("a an and do for how i in into is it its of on the this to with".split())  # noqa: SIM905
+_STOP_WORDS = frozenset("a an and do for how i in into is it its of on the this to with".split())  # noqa: SIM905
 
 
 def words(text: str) -> list[str]:
@@ -19,16 +19,16 @@ def words(text: str) -> list[str]:
 
 
 def stems(text: str) -> list[str]:
-    kept = (word for word in words(text) if word not in _STOP)
+    kept = (word for word in words(text) if word not in _STOP_WORDS)
     return [re.sub(r"(?<=...)(ing|ed|ies|es|s|ly|y|e)$", "", word) for word in kept]
 
 
 def trigrams(text: str) -> list[str]:
-    return [f" {word} "[at : at + 3] for word in words(text) for at in range(len(word))]
+    return [f" {word} "[start : start + 3] for word in words(text) for start in range(len(word))]
 
 
-def _counts(queries: list[str], texts: list[str], analyse: Analyser) -> tuple[Floats, Floats]:
-    """Term counts of the queries and of the texts, over the texts' vocabulary."""
+def _term_counts(queries: list[str], texts: list[str], analyse: Analyser) -> tuple[Floats, Floats]:
+    """Returns term counts of the queries and of the texts, over the texts' vocabulary."""
     bags = [Counter(analyse(text)) for text in (*queries, *texts)]
     vocabulary = sorted({term for bag in bags[len(queries) :] for term in bag})
     columns = {term: column for column, term in enumerate(vocabulary)}
@@ -40,46 +40,54 @@ def _counts(queries: list[str], texts: list[str], analyse: Analyser) -> tuple[Fl
 
 
 def _idf(counts: Floats) -> Floats:
-    holders = (counts > 0).sum(axis=0)
-    return np.asarray(np.log(1 + (len(counts) - holders + 0.5) / (holders + 0.5)))
+    document_frequency = (counts > 0).sum(axis=0)
+    return np.asarray(
+        np.log(1 + (len(counts) - document_frequency + 0.5) / (document_frequency + 0.5))
+    )
 
 
-def _unit(rows: Floats) -> Floats:
+def _normalised(rows: Floats) -> Floats:
     return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
 
 
 def _bm25(queries: list[str], texts: list[str], analyse: Analyser) -> Floats:
-    asked, counts = _counts(queries, texts, analyse)
+    query_vectors, counts = _term_counts(queries, texts, analyse)
     length = counts.sum(axis=1, keepdims=True)
     saturated = counts * 2.2 / (counts + 1.2 * (0.25 + 0.75 * length / length.mean()))
-    return np.asarray(asked @ (saturated * _idf(counts)).T)
+    return np.asarray(query_vectors @ (saturated * _idf(counts)).T)
 
 
 def _tfidf(queries: list[str], texts: list[str], analyse: Analyser) -> tuple[Floats, Floats]:
-    asked, counts = _counts(queries, texts, analyse)
-    return _unit(np.log1p(asked) * _idf(counts)), _unit(np.log1p(counts) * _idf(counts))
+    query_vectors, counts = _term_counts(queries, texts, analyse)
+    return _normalised(np.log1p(query_vectors) * _idf(counts)), _normalised(
+        np.log1p(counts) * _idf(counts)
+    )
 
 
 def _cosine(queries: list[str], texts: list[str], analyse: Analyser) -> Floats:
-    asked, held = _tfidf(queries, texts, analyse)
-    return asked @ held.T
+    query_vectors, text_vectors = _tfidf(queries, texts, analyse)
+    return query_vectors @ text_vectors.T
 
 
 def _latent(queries: list[str], texts: list[str]) -> Floats:
-    asked, held = _tfidf(queries, texts, stems)
-    _, directions = np.linalg.eigh(held @ held.T)
-    basis = _unit(directions[:, -150:].T @ held).T
-    return _unit(asked @ basis) @ _unit(held @ basis).T
+    """Returns cosines after latent semantic analysis, in 150 dimensions."""
+    query_vectors, text_vectors = _tfidf(queries, texts, stems)
+    _, directions = np.linalg.eigh(text_vectors @ text_vectors.T)
+    basis = _normalised(directions[:, -150:].T @ text_vectors).T
+    return _normalised(query_vectors @ basis) @ _normalised(text_vectors @ basis).T
 
 
 def _fused(*scores: Floats) -> Floats:
-    """Reciprocal rank fusion."""
-    ranks = [(-own).argsort(axis=1, kind="stable").argsort(axis=1) + 1 for own in scores]
+    """Returns the reciprocal rank fusion of some systems' scores."""
+    ranks = [
+        (-system_scores).argsort(axis=1, kind="stable").argsort(axis=1) + 1
+        for system_scores in scores
+    ]
     return np.asarray(sum(1 / (60 + rank) for rank in ranks))
 
 
 def retrieve(queries: list[str], documents: Documents) -> dict[str, Floats]:
-    """The last system is the one that the demo adds later."""
+    """Returns each system's scores. The last system is the one that the demo adds later."""
     texts = [f"{document['title']} {document['text']}" for document in documents]
     stemmed, by_trigrams = _bm25(queries, texts, stems), _cosine(queries, texts, trigrams)
     return {

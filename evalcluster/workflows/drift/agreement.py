@@ -1,139 +1,182 @@
-"""The figures of a drift check: two sets of grades for one sample, set side by side."""
+"""Measures how far two judges agree: on single pairs, and on the order of the systems.
 
+The frames here hold a sample's pairs, with the two judges' grades in `grade` and `theirs`.
+"""
+
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from evalcluster.errors import counted
 from evalcluster.grading.judge_grades import JudgeGrades
 from evalcluster.pool import Pool
 from evalcluster.scoring.leaderboard import leaderboard
-from evalcluster.scoring.side_by_side import side_by_side
+from evalcluster.scoring.side_by_side import GradedPairs, side_by_side
 from evalcluster.stats import agreement, bootstrap
 from evalcluster.stats.agreement import Figure
 from evalcluster.stats.rankings import Floats
 from evalcluster.workflows.drift.result import Disagreement
 
-_SHOWN = 5
+_MOST_DISAGREEMENTS_SHOWN = 5
+_UNDEFINED = Figure(np.nan, np.nan, (np.nan, np.nan))
+
+Figures = dict[str, Figure]  # by the name of the field of `Check` that has the value
 
 
-def comparable(
-    ours: JudgeGrades, theirs: JudgeGrades, sample: pl.DataFrame
+@dataclass(frozen=True)
+class PairAgreement:
+    """How two judges agree on the pairs that both have graded."""
+
+    figures: Figures
+    pairs: int
+    queries: int
+    compared_on: str  # "grades", or "relevance" if the judges' scales differ
+    grades: list[float]  # the labels of the confusion matrix
+    confusion: list[list[int]]
+
+
+@dataclass(frozen=True)
+class SystemAgreement:
+    """How two judges agree on the leaderboard, on the queries that both have graded completely."""
+
+    figures: Figures
+    whole_queries: int
+    winner: str | None = None
+    their_winner: str | None = None
+    winner_changed: bool | None = None
+    decision_moved: bool | None = None  # None if the queries are too few to tell
+    favours: dict[str, float] = field(default_factory=dict)
+
+
+def defined(value: float) -> float | None:
+    """Returns the value, or None in place of NaN."""
+    return None if np.isnan(value) else value
+
+
+def comparable_grades(
+    ours: JudgeGrades, theirs: JudgeGrades, pairs: pl.DataFrame
 ) -> tuple[Floats, Floats]:
-    """The columns `grade` and `theirs`, NaN if missing; as relevant or not if scales differ."""
-    grades = [
-        np.maximum(sample[name].cast(pl.Float64).to_numpy(), 0) for name in ("grade", "theirs")
-    ]
-    if ours.judge.rubric.top_grade != theirs.judge.rubric.top_grade:
-        grades = [
-            _relevant(own, judge_grades)
-            for own, judge_grades in zip(grades, (ours, theirs), strict=True)
-        ]
-    return grades[0], grades[1]
+    """Returns both judges' grades, with NaN if missing; as 0 or 1 if their scales differ."""
+    our_grades = np.maximum(pairs["grade"].cast(pl.Float64).to_numpy(), 0)
+    their_grades = np.maximum(pairs["theirs"].cast(pl.Float64).to_numpy(), 0)
+    if _have_same_scale(ours, theirs):
+        return our_grades, their_grades
+    return _as_relevance(our_grades, ours), _as_relevance(their_grades, theirs)
 
 
-def _relevant(grades: Floats, judge_grades: JudgeGrades) -> Floats:
-    return np.where(np.isnan(grades), np.nan, grades >= judge_grades.judge.relevant_from)
-
-
-def on_pairs(
-    ours: JudgeGrades, theirs: JudgeGrades, both: pl.DataFrame
-) -> tuple[dict[str, Figure], dict[str, Any]]:
-    """For pairs that both have graded."""
-    a, b = comparable(ours, theirs, both)
-    same_scale = ours.judge.rubric.top_grade == theirs.judge.rubric.top_grade
-    scale = np.arange(ours.judge.rubric.top_grade + 1.0 if same_scale else 2.0)
-    grades, query = np.unique([*scale, *a, *b]), both["query_id"].rank("dense").to_numpy()
-    graded = binary = agreement.confusions(a, b, query, grades)
-    if same_scale:
-        binary = agreement.confusions(
-            _relevant(a, ours), _relevant(b, theirs), query, np.arange(2.0)
+def on_pairs(ours: JudgeGrades, theirs: JudgeGrades, pairs: pl.DataFrame) -> PairAgreement:
+    """Returns the agreement on pairs that both judges have graded."""
+    our_grades, their_grades = comparable_grades(ours, theirs, pairs)
+    have_same_scale = _have_same_scale(ours, theirs)
+    binary_scale = np.arange(2.0)
+    scale = np.arange(ours.judge.rubric.top_grade + 1.0) if have_same_scale else binary_scale
+    all_grades = np.unique([*scale, *our_grades, *their_grades])
+    query = pairs["query_id"].rank("dense").to_numpy()
+    # A confusion matrix for each query, since the intervals come from resampling queries.
+    confusions = agreement.confusions(our_grades, their_grades, query, all_grades)
+    binary_confusions = confusions
+    if have_same_scale:
+        binary_confusions = agreement.confusions(
+            _as_relevance(our_grades, ours),
+            _as_relevance(their_grades, theirs),
+            query,
+            binary_scale,
         )
-    figures = {
-        "agreement": agreement.over_queries(agreement.exact, graded),
-        "shift": agreement.over_queries(agreement.shift, graded),
-        "kappa": agreement.over_queries(agreement.kappa, graded),
-        "weighted_kappa": agreement.over_queries(
-            partial(agreement.weighted_kappa, grades=grades), graded
-        ),
-        "binary_kappa": agreement.over_queries(agreement.kappa, binary),
-        "grade_rho": agreement.over_queries(agreement.grade_rho, graded),
-    }
-    return figures, {
-        "pairs": both.height,
-        "queries": len(graded),
-        "compared_on": "grades" if same_scale else "relevance",
-        "grades": grades.tolist(),
-        "confusion": graded.sum(axis=0).astype(int).tolist(),
-    }
+    weighted_kappa = partial(agreement.weighted_kappa, grades=all_grades)
+    return PairAgreement(
+        figures={
+            "agreement": agreement.over_queries(agreement.exact, confusions),
+            "shift": agreement.over_queries(agreement.shift, confusions),
+            "kappa": agreement.over_queries(agreement.kappa, confusions),
+            "weighted_kappa": agreement.over_queries(weighted_kappa, confusions),
+            "binary_kappa": agreement.over_queries(agreement.kappa, binary_confusions),
+            "grade_rho": agreement.over_queries(agreement.grade_rho, confusions),
+        },
+        pairs=pairs.height,
+        queries=len(confusions),
+        compared_on="grades" if have_same_scale else "relevance",
+        grades=all_grades.tolist(),
+        confusion=confusions.sum(axis=0).astype(int).tolist(),
+    )
 
 
 def on_systems(
-    ours: JudgeGrades, theirs: JudgeGrades, pool: Pool, sample: pl.DataFrame, seed: int
-) -> tuple[dict[str, Figure], dict[str, Any]]:
-    """By the deciding metric, on the queries of `pool` that both have graded whole."""
-    both = side_by_side(pool, (ours, sample), (theirs, sample.with_columns(grade="theirs")))
+    ours: JudgeGrades, theirs: JudgeGrades, pool: Pool, pairs: pl.DataFrame, seed: int
+) -> SystemAgreement:
+    """Returns the agreement between the two judges' leaderboards on the deciding metric."""
+    their_pairs = pairs.with_columns(grade="theirs")
+    both = side_by_side(pool, GradedPairs(ours, pairs), GradedPairs(theirs, their_pairs))
     if both is None:
-        nothing = Figure(np.nan, np.nan, (np.nan, np.nan))
-        return {"rho": nothing, "tau": nothing}, {"whole_queries": 0}
-    part, whole, (metric, scores) = both.pool, both.pool.queries, next(iter(both.scores.items()))
-    after = leaderboard(part, {metric: (scores[1],) * 2}, [], seed)
-    gain = (scores[1] - scores[0]).mean(axis=1)
-    favour = sorted(
-        zip(part.systems, (gain - gain.mean()).tolist(), strict=True), key=lambda f: -f[1]
+        return SystemAgreement({"rho": _UNDEFINED, "tau": _UNDEFINED}, whole_queries=0)
+    systems = both.pool.systems
+    metric, scores = next(iter(both.scores.items()))
+    our_scores, their_scores = scores
+    winner = systems[bootstrap.best_first(our_scores, our_scores)[0]]
+    their_board = leaderboard(both.pool, {metric: (their_scores, their_scores)}, seed)
+    their_winner = their_board.systems[0].name
+    can_tell = bootstrap.has_enough_queries(len(both.pool.queries))
+    gains = (their_scores - our_scores).mean(axis=1)
+    favours = zip(systems, (gains - gains.mean()).tolist(), strict=True)
+    by_query = scores.transpose(2, 0, 1)
+    return SystemAgreement(
+        figures={
+            "rho": agreement.over_queries(agreement.rho, by_query),
+            "tau": agreement.over_queries(agreement.tau, by_query),
+        },
+        whole_queries=len(both.pool.queries),
+        winner=winner,
+        their_winner=their_winner,
+        winner_changed=winner != their_winner,
+        decision_moved=winner not in their_board.best if can_tell else None,
+        favours=dict(sorted(favours, key=lambda item: -item[1])),
     )
-    per_query, enough = scores.transpose(2, 0, 1), len(whole) >= bootstrap.FEWEST_QUERIES
-    winner, their_winner = (
-        part.systems[bootstrap.best_first(scores[0], scores[0])[0]],
-        after.systems[0].name,
-    )
-    return {
-        "rho": agreement.over_queries(agreement.rho, per_query),
-        "tau": agreement.over_queries(agreement.tau, per_query),
-    }, {
-        "whole_queries": len(whole),
-        "winner": winner,
-        "their_winner": their_winner,
-        "winner_changed": winner != their_winner,
-        "decision_moved": winner not in after.best if enough else None,
-        "favours": dict(favour),
-    }
 
 
-def why_undefined(name: str, facts: dict[str, Any]) -> str:
-    if not facts["pairs"]:
+def why_undefined(figure: str, of_pairs: PairAgreement, of_systems: SystemAgreement) -> str:
+    """Returns the reason why a figure has no value."""
+    if not of_pairs.pairs:
         return "No pair has a grade from both."
-    if name not in ("rho", "tau"):
+    if figure in of_pairs.figures:
         return "A judge gave every pair the same grade."
-    if not facts["whole_queries"]:
+    if not of_systems.whole_queries:
         return "No query was graded whole by both. Raise --pairs."
     return "There is one system, or a judge scores them all alike."
 
 
-def decision_in_words(facts: dict[str, Any]) -> str:
-    whole = counted(facts["whole_queries"], "whole query", "whole queries")
-    winner, theirs = facts.get("winner"), facts.get("their_winner")
-    if facts.get("decision_moved") is None:
-        same = "" if winner is None else f" ({winner} leads, then {theirs})"
-        return (
-            f"Too few to tell whether the decision moved: {whole}{same}. Raise --pairs to have ten."
-        )
-    if facts["decision_moved"]:
-        return f"The decision moved: on {whole}, {theirs} leads, and {winner} is not tied with it."
-    tied = "still leads" if winner == theirs else f"is tied with the new leader, {theirs}"
-    return f"The decision did not move: on {whole}, {winner} {tied}."
-
-
-def disagreements(ours: JudgeGrades, theirs: JudgeGrades, both: pl.DataFrame) -> list[Disagreement]:
-    apart = [pl.col(c) / b.judge.rubric.top_grade for c, b in (("grade", ours), ("theirs", theirs))]
-    a, b = comparable(ours, theirs, both)
+def worst_disagreements(
+    ours: JudgeGrades, theirs: JudgeGrades, pairs: pl.DataFrame
+) -> list[Disagreement]:
+    """Returns the few pairs whose grades are furthest apart, with both judges' reasoning."""
+    our_share = pl.col("grade") / ours.judge.rubric.top_grade
+    their_share = pl.col("theirs") / theirs.judge.rubric.top_grade
+    our_grades, their_grades = comparable_grades(ours, theirs, pairs)
     worst = (
-        both.filter(pl.Series(a != b))
-        .sort(-(apart[0] - apart[1]).abs(), "query_id", "doc_id")
-        .head(_SHOWN)
+        pairs.filter(pl.Series(our_grades != their_grades))
+        .sort(-(our_share - their_share).abs(), "query_id", "doc_id")
+        .head(_MOST_DISAGREEMENTS_SHOWN)
     )
-    reasons = zip(ours.reasonings(worst), theirs.reasonings(worst), strict=True)
-    rows = worst.select("query_id", "doc_id", "grade", "theirs").rows()
-    return [Disagreement(*row + reason) for row, reason in zip(rows, reasons, strict=True)]
+    return [
+        Disagreement(
+            query_id=row["query_id"],
+            doc_id=row["doc_id"],
+            grade=row["grade"],
+            their_grade=row["theirs"],
+            reasoning=reasoning,
+            their_reasoning=their_reasoning,
+        )
+        for row, reasoning, their_reasoning in zip(
+            worst.iter_rows(named=True),
+            ours.reasonings(worst),
+            theirs.reasonings(worst),
+            strict=True,
+        )
+    ]
+
+
+def _have_same_scale(ours: JudgeGrades, theirs: JudgeGrades) -> bool:
+    return ours.judge.rubric.top_grade == theirs.judge.rubric.top_grade
+
+
+def _as_relevance(grades: Floats, of_judge: JudgeGrades) -> Floats:
+    return np.where(np.isnan(grades), np.nan, grades >= of_judge.judge.relevant_from)

@@ -1,149 +1,133 @@
-"""What makes a drift check an alarm, and how it is said. Alarms are sentences by kind."""
+"""Decides what makes a drift check an alarm. Each function returns its alarms' messages by kind."""
 
-import hashlib
 from datetime import date
-from typing import Any
 
 import numpy as np
-import polars as pl
 
 from evalcluster.cluster.job import Job
-from evalcluster.grading.judge_grades import JudgeGrades
-from evalcluster.pool import IDS
+from evalcluster.judges.judge import Judge
 from evalcluster.settings import DriftSettings
 from evalcluster.stats import drift
 from evalcluster.stats.agreement import Figure
 from evalcluster.stats.rankings import Floats
-from evalcluster.workflows.drift.agreement import decision_in_words
+from evalcluster.workflows.drift.agreement import Figures
+from evalcluster.workflows.drift.records import CheckRecord, Panel
 
 Alarms = dict[str, str]
-Figures = dict[str, Figure]
 
-OF_GRADES = {"shift", "agreement", "snapshot"}
-_NOTICE_DAYS = 30
-_BASELINE_CHECKS = 5  # the first ones, so that a slow slide cannot move the floor with it
+# The kinds of alarm that mean that the judge's grades have changed.
+_OF_CHANGED_GRADES = {"shift", "agreement", "snapshot"}
+_RETIREMENT_NOTICE_DAYS = 30
+# The noise floor comes from the first checks only, so that a slow slide cannot move it along.
+_NOISE_FLOOR_CHECKS = 5
 
 
-def from_retirement(job: Job, judge_grades: JudgeGrades) -> Alarms:
-    day = job.retirement(judge_grades.judge)
-    if day is None or (left := (day - date.today()).days) > _NOTICE_DAYS:
+def grades_changed(alarms: Alarms) -> bool:
+    """Returns whether any of the alarms says that the judge now grades differently."""
+    return bool(alarms.keys() & _OF_CHANGED_GRADES)
+
+
+def from_retirement(job: Job, judge: Judge) -> Alarms:
+    """Returns an alarm if the judge's model has retired, or soon will."""
+    day = job.retirement(judge)
+    if day is None:
         return {}
-    when = f"retires on {day}, in {left} days" if left > 0 else f"retired on {day}"
-    return {"retirement": f"{judge_grades.judge.pin.snapshot} {when}."}
+    days_left = (day - date.today()).days
+    if days_left > _RETIREMENT_NOTICE_DAYS:
+        return {}
+    when = f"retires on {day}, in {days_left} days" if days_left > 0 else f"retired on {day}"
+    return {"retirement": f"{judge.pin.snapshot} {when}."}
 
 
-def noise_floor(earlier: list[dict[str, Any]]) -> drift.Floor:
-    checks = [record["check"] for record in earlier[:_BASELINE_CHECKS]]
-    pairs = sum(check["pairs"] for check in checks)
-    flips = sum(check["pairs"] * (1 - (check["agreement"] or 0)) for check in checks)
+def noise_floor(baselines: list[CheckRecord]) -> drift.Floor:
+    """Returns the share of its grades that the judge changed in its first checks of itself."""
+    checks = [record.check for record in baselines[:_NOISE_FLOOR_CHECKS]]
+    pairs = sum(check.pairs for check in checks)
+    flips = sum(check.pairs * (1 - (check.agreement or 0)) for check in checks)
     return drift.Floor(flips / pairs, pairs) if pairs else drift.Floor()
 
 
-def from_passes(passes: Floats, floor: drift.Floor, figures: Figures) -> Alarms:
-    """`passes` has a row for the stored grades, and one or two for fresh ones."""
-    rows = passes[:, ~np.isnan(passes).any(axis=0)]
+def from_passes(passes: list[Floats], floor: drift.Floor, figures: Figures) -> Alarms:
+    """Returns alarms on a judge's check of itself.
+
+    `passes` has the stored grades, and then the fresh ones of one pass or two.
+    """
+    rows = _graded_in_all(passes)
     if not rows.size:
         return {}
-    change = (
-        drift.confirm(rows[0], rows[1], rows[2], floor)
-        if len(rows) == 3
-        else drift.at_a_glance(rows[0], rows[1], floor)
-    )
-    return _said(change, figures, "the stored grades")
-
-
-def panel(pairs: pl.DataFrame, grades: Floats) -> dict[str, Any]:
-    """Lets a later check of the very same pairs compare them one by one."""
-    ids = pairs.select(*IDS, "grade").write_csv().encode()
-    return {"digest": hashlib.sha256(ids).hexdigest(), "grades": " ".join(f"{g:g}" for g in grades)}
+    if len(rows) == 3:
+        change = drift.confirm(rows[0], rows[1], rows[2], floor)
+    else:
+        change = drift.at_a_glance(rows[0], rows[1], floor)
+    return _from_change(change, figures, "the stored grades")
 
 
 def from_history(
-    earlier: list[dict[str, Any]],
-    now: dict[str, Any],
+    baselines: list[CheckRecord],
+    panel: Panel,
     grades: tuple[Floats, Floats],
     figures: Figures,
     queries: int,
 ) -> Alarms:
-    """Against the first check of the same pairs; failing that, the one with most queries."""
-    if not earlier:
+    """Returns alarms if another judge compares with the stored grades differently than it did.
+
+    The reference is the first check of the very same pairs, or else the one with most queries.
+    `grades` has the stored grades and the fresh ones.
+    """
+    if not baselines:
         return {}
-    same = [record for record in earlier if record["panel"]["digest"] == now["digest"]]
-    first = same[0] if same else max(earlier, key=lambda record: record["check"]["queries"])
-
-    def moved(name: str) -> bool:
-        error = first["errors"].get(name, np.nan)
-        then = Figure(first["check"][name] or 0, error, (np.nan, np.nan))
-        return drift.moved(then, figures[name], min(queries, first["check"]["queries"]))
-
-    if same:
-        rows = np.array([grades[0], np.array(first["panel"]["grades"].split(), float), grades[1]])
-        change = drift.since(*rows[:, ~np.isnan(rows).any(axis=0)])
+    stored, fresh = grades
+    of_same_pairs = [record for record in baselines if record.panel.digest == panel.digest]
+    if of_same_pairs:
+        reference = of_same_pairs[0]
+        change = drift.since(*_graded_in_all([stored, reference.panel.grade_array(), fresh]))
     else:
-        change = drift.Change(moved("shift"), moved("agreement"))
-    then = first["check"]
-    before = f"; on {then['time'][:10]} it was {{}}."
-    found = _said(change, figures, "the study's judge")
-    for name, was in (
-        ("shift", f"{then['shift'] or 0:+.1%}"),
-        ("agreement", f"{then['agreement'] or 0:.1%}"),
-    ):
-        if name in found:
-            found[name] = found[name].rstrip(".") + before.format(was)
-    return found
+        reference = max(baselines, key=lambda record: record.check.queries)
+        change = drift.Change(
+            _has_moved("shift", reference.check.shift, reference, figures, queries),
+            _has_moved("agreement", reference.check.agreement, reference, figures, queries),
+        )
+    then = reference.check
+    values_then = {"shift": f"{then.shift or 0:+.1%}", "agreement": f"{then.agreement or 0:.1%}"}
+    return {
+        kind: f"{message.rstrip('.')}; on {then.time[:10]} it was {values_then[kind]}."
+        for kind, message in _from_change(change, figures, "the study's judge").items()
+    }
 
 
-def _said(change: drift.Change, figures: Figures, reference: str) -> Alarms:
-    found = {}
+def from_minimums(settings: DriftSettings, figures: Figures) -> Alarms:
+    """Returns an alarm for each of `min_kappa` and `min_rho` that is not met, or is undefined."""
+    alarms = {}
+    for name, minimum in (("kappa", settings.min_kappa), ("rho", settings.min_rho)):
+        value = figures[name].value
+        if minimum is not None and (np.isnan(value) or value < minimum):
+            shown = "undefined" if np.isnan(value) else f"{value:.3f}"
+            alarms[f"min_{name}"] = f"{name} is {shown}, and the study's floor is {minimum:g}."
+    return alarms
+
+
+def _graded_in_all(passes: list[Floats]) -> Floats:
+    """Returns the grades as passes × pairs, without the pairs that any pass lacks."""
+    rows = np.array(passes)
+    complete: Floats = rows[:, ~np.isnan(rows).any(axis=0)]
+    return complete
+
+
+def _has_moved(
+    name: str, value_then: float | None, reference: CheckRecord, figures: Figures, queries: int
+) -> bool:
+    then = Figure(value_then or 0, reference.errors.get(name, np.nan), (np.nan, np.nan))
+    return drift.moved(then, figures[name], min(queries, reference.check.queries))
+
+
+def _from_change(change: drift.Change, figures: Figures, reference: str) -> Alarms:
+    alarms = {}
     if change.shifted:
-        found["shift"] = (
+        alarms["shift"] = (
             f"The net share of pairs graded above {reference} is {figures['shift'].value:+.1%}."
         )
     if change.disagrees:
-        found["agreement"] = (
+        alarms["agreement"] = (
             f"Agreement with {reference} has changed to {figures['agreement'].value:.1%}."
         )
-    return found
-
-
-def from_floors(settings: DriftSettings, figures: Figures) -> Alarms:
-    found = {}
-    for name, floor in (("kappa", settings.min_kappa), ("rho", settings.min_rho)):
-        value = figures[name].value
-        if floor is not None and not value >= floor:  # a floor that cannot be checked is not met
-            shown = "undefined" if np.isnan(value) else f"{value:.3f}"
-            found[f"min_{name}"] = f"{name} is {shown}, and the study's floor is {floor:g}."
-    return found
-
-
-def in_words(itself: bool, found: Alarms, facts: dict[str, Any], problem: str | None) -> list[str]:
-    """Whether the grades moved, whether the decision moved, and what to do."""
-    changed, differ = bool(found.keys() & OF_GRADES), 1 - (facts["agreement"] or 0)
-    if not facts["pairs"]:
-        said = ["No pair could be compared."]
-    elif changed:
-        said = [f"The grades moved: {differ:.1%} differ.", decision_in_words(facts)]
-    elif problem:
-        said = [f"{differ:.1%} of the grades differ, but the check is incomplete."]
-    elif itself:
-        said = [f"The grades did not move: {differ:.1%} differ, which is the judge's own noise."]
-    else:
-        said = [f"The grades differ on {differ:.1%} of pairs; two judges always differ."]
-        said.append(decision_in_words(facts))
-    if itself and changed:
-        said.append("Add no more to this pool: old and new grades would mix. `migrate` moves it.")
-    elif "retirement" in found:
-        said.append("Choose a new judge, and move the study with `migrate --to`.")
-    elif changed:
-        said.append(
-            "Find out what changed in that judge. If it is meant, give --new-baseline once."
-        )
-    elif problem or not facts["pairs"]:
-        said.append("Mend the cause, and check again.")
-    elif found or facts.get("decision_moved"):
-        said.append(
-            "Read the pairs that they disagree on; `calibrate` shows which is nearer people."
-        )
-    else:
-        said.append("Nothing to do.")
-    return said
+    return alarms

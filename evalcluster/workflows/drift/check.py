@@ -1,14 +1,15 @@
 """One drift check: a judge's fresh grades against the stored ones, and against its own past."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from evalcluster.errors import SetupError
 from evalcluster.grading.judge_grades import JudgeGrades
+from evalcluster.grading.model_grades import ModelGrades
+from evalcluster.grading.pair_status import IS_REPEAT
 from evalcluster.grading.session import JudgingSession
 from evalcluster.judges.judge import Judge, SnapshotChanged
 from evalcluster.judges.replies import ModelGone
@@ -16,141 +17,224 @@ from evalcluster.stats import drift
 from evalcluster.stats.rankings import Floats
 from evalcluster.store.store import RESCORES, unique_name
 from evalcluster.workflows.drift import agreement, alarms
-from evalcluster.workflows.drift.alarms import Alarms, Figures
+from evalcluster.workflows.drift.agreement import Figures, PairAgreement, SystemAgreement, defined
+from evalcluster.workflows.drift.alarms import Alarms
+from evalcluster.workflows.drift.records import CheckRecord, Panel, save_record
 from evalcluster.workflows.drift.result import Check
 from evalcluster.workflows.drift.sample import Sample
+from evalcluster.workflows.drift.verdict import verdict
 from evalcluster.workspace.workspace import Workspace
 
-_MOST_FAILED = 0.1
+_LEAST_SHARE_GRADED = 0.9  # of the sample; with less, a check is incomplete
 
 
-def fresh_book(workspace: Workspace, judge: Judge) -> JudgeGrades:
-    """On a shelf of its own, nothing is judged yet. A check cannot wait a day for a batch."""
+def fresh_grades(workspace: Workspace, judge: Judge) -> ModelGrades:
+    """Returns a model's grades under a new store prefix, so that no stored grade is reused.
+
+    The judge is called online, since a check cannot wait a day for a batch.
+    """
     online = replace(judge, settings=judge.settings.model_copy(update={"mode": "online"}))
-    return JudgeGrades(workspace, online, prefix=f"{RESCORES}/{unique_name()}")
+    return ModelGrades(workspace, online, prefix=f"{RESCORES}/{unique_name()}")
+
+
+@dataclass
+class _Findings:
+    """What one check has found so far."""
+
+    alarms: Alarms = field(default_factory=dict)
+    incomplete: str | None = None  # why
 
 
 @dataclass(frozen=True)
 class Checker:
+    """Compares a sample's stored grades with those of each judge that has re-scored it."""
+
     session: JudgingSession
     ours: JudgeGrades
     sample: Sample
-    past: list[dict[str, Any]]
+    past_records: list[CheckRecord]
     seed: int
     new_baseline: bool
+    # The judges whose errors are news about their models, and not faults in the set-up.
+    errors_reported_as_alarms: set[JudgeGrades] = field(default_factory=set)
 
-    def check(self, judge_grades: JudgeGrades) -> Check | None:
-        """Adds it to the history. None if the judge's set-up was at fault."""
-        ours, itself = self.ours, judge_grades.identity == self.ours.identity
-        found = alarms.from_retirement(self.session.job, judge_grades) if itself else {}
-        graded = self._graded(judge_grades)
-        distinct = graded.filter(~pl.col("repeat"))
-        both = distinct.filter(pl.col("theirs").is_not_null())
-        problem = self._trouble(judge_grades, both.height / distinct.height, found)
-        if self.session.progress[judge_grades].error:
+    def check(self, theirs: JudgeGrades) -> Check | None:
+        """Returns the check and adds it to the history; or None if the judge's set-up is faulty."""
+        ours = self.ours
+        is_self_check = theirs.identity == ours.identity
+        findings = _Findings()
+        if is_self_check:
+            findings.alarms |= alarms.from_retirement(self.session.job, theirs.judge)
+        rescored = self._with_their_grades(theirs)
+        distinct = rescored.filter(~IS_REPEAT)
+        graded_by_both = distinct.filter(pl.col("theirs").is_not_null())
+        share_graded = graded_by_both.height / distinct.height
+        findings.incomplete = self._review_pass(theirs, share_graded, findings.alarms)
+        if self.session.progress[theirs].error and theirs not in self.errors_reported_as_alarms:
             return None
-        figures, facts = agreement.on_pairs(ours, judge_grades, both)
-        of_systems = agreement.on_systems(ours, judge_grades, self.sample.pool, graded, self.seed)
-        figures, facts = figures | of_systems[0], facts | of_systems[1]
 
-        key = [ours.identity, judge_grades.identity]
-        if facts["compared_on"] == "relevance":
-            key.append(f"from {ours.judge.relevant_from} and {judge_grades.judge.relevant_from}")
-        earlier, grades = self._baselines(key), agreement.comparable(ours, judge_grades, distinct)
-        panel, floor = alarms.panel(distinct, grades[1]), alarms.noise_floor(earlier)
-        if not itself:
-            found |= alarms.from_history(earlier, panel, grades, figures, facts["queries"])
-            found |= alarms.from_floors(ours.workspace.settings.drift, figures)
-        elif drift.is_suspect(*agreement.comparable(ours, judge_grades, both), floor):
-            problem = self._look_again(
-                judge_grades, np.array(grades), floor, figures, found, problem
+        of_pairs = agreement.on_pairs(ours, theirs, graded_by_both)
+        of_systems = agreement.on_systems(ours, theirs, self.sample.pool, rescored, self.seed)
+        figures = of_pairs.figures | of_systems.figures
+        key = self._history_key(theirs, of_pairs)
+        baselines = self._baselines(key)
+        floor = alarms.noise_floor(baselines)
+        stored, fresh = agreement.comparable_grades(ours, theirs, distinct)
+        panel = Panel.of(distinct, fresh)
+        if not is_self_check:
+            findings.alarms |= alarms.from_history(
+                baselines, panel, (stored, fresh), figures, of_pairs.queries
             )
+            findings.alarms |= alarms.from_minimums(ours.workspace.settings.drift, figures)
+        elif drift.is_suspect(*agreement.comparable_grades(ours, theirs, graded_by_both), floor):
+            self._confirm_change(theirs, [stored, fresh], floor, figures, findings)
 
-        defined = {name: figure for name, figure in figures.items() if not np.isnan(figure.value)}
-        bounded = {name: figure for name, figure in defined.items() if not np.isnan(figure.error)}
-        facts |= {name: defined[name].value if name in defined else None for name in figures}
-        check = Check(
-            judge=judge_grades.judge.name,
-            time=datetime.now(UTC).isoformat(timespec="seconds"),
-            alarm=bool(found),
-            alarms=found,
-            incomplete=problem,
-            verdict=alarms.in_words(itself, found, facts, problem),
-            noise_floor=floor.flips if itself and earlier else None,
-            intervals={name: figure.interval for name, figure in bounded.items()},
-            undefined={n: agreement.why_undefined(n, facts) for n in figures if n not in defined},
-            disagreements=agreement.disagreements(ours, judge_grades, both),
-            **facts,
-        )
-        settings = ours.workspace.settings
-        ours.workspace.records.save_check(
-            {
-                "of": ours.judge.name,
-                "was_default": settings.judge == ours.judge.name or len(settings.judges) == 1,
-                "key": key,
-                "is_baseline": bool(
-                    both.height and not (problem or found.keys() & alarms.OF_GRADES)
-                ),
-                "new_baseline": self.new_baseline,
-                "panel": panel,
-                "errors": {name: figure.error for name, figure in bounded.items()},
-                # No reasoning, so that forgetting a document need not rewrite the history.
-                "check": asdict(replace(check, disagreements=[])),
-            }
-        )
-        return check
+        noise_floor = floor.flips if is_self_check and baselines else None
+        check = self._result(theirs, of_pairs, of_systems, findings, noise_floor)
+        self._save(check, key, panel, figures)
+        disagreements = agreement.worst_disagreements(ours, theirs, graded_by_both)
+        return replace(check, disagreements=disagreements)
 
-    def _graded(self, judge_grades: JudgeGrades) -> pl.DataFrame:
-        theirs = judge_grades.pair_status(self.sample.wanted)["grade"]
-        return self.sample.pairs.with_columns(
-            theirs=pl.when(self.ours.covers_query & judge_grades.covers_query).then(theirs)
-        )
+    def _with_their_grades(self, theirs: JudgeGrades) -> pl.DataFrame:
+        """Returns the sample with a column `theirs`, on the queries that both judges cover."""
+        their_grades = theirs.pair_status(self.sample.wanted)["grade"]
+        is_covered = self.ours.covers_query & theirs.covers_query
+        return self.sample.pairs.with_columns(theirs=pl.when(is_covered).then(their_grades))
 
-    def _trouble(self, judge_grades: JudgeGrades, share_graded: float, found: Alarms) -> str | None:
-        """Why a pass fell short, if it did. An error that is news of the judge becomes an alarm."""
-        tally = self.session.progress[judge_grades]
-        if isinstance(tally.error, SnapshotChanged):
-            found["snapshot"], tally.error = str(tally.error), None
-        elif isinstance(tally.error, ModelGone) and "retirement" in found:
-            tally.error = None
-        elif tally.ended_early:
-            return tally.stopped or str(tally.error)
-        elif not judge_grades.is_labels and share_graded < 1 - _MOST_FAILED:
+    def _review_pass(self, theirs: JudgeGrades, share_graded: float, raised: Alarms) -> str | None:
+        """Returns why a pass over the sample fell short, if it did.
+
+        An error that tells of a changed or retired model is an alarm instead, in `raised`.
+        """
+        progress = self.session.progress[theirs]
+        if isinstance(progress.error, SnapshotChanged):
+            raised["snapshot"] = str(progress.error)
+            self.errors_reported_as_alarms.add(theirs)
+        elif isinstance(progress.error, ModelGone) and "retirement" in raised:
+            self.errors_reported_as_alarms.add(theirs)
+        elif progress.ended_early:
+            return progress.stopped or str(progress.error)
+        elif isinstance(theirs, ModelGrades) and share_graded < _LEAST_SHARE_GRADED:
             return f"{1 - share_graded:.0%} of the sample got no grade."
         return None
 
-    def _baselines(self, key: list[str]) -> list[dict[str, Any]]:
-        kept: list[dict[str, Any]] = []
-        for record in () if self.new_baseline else self.past:
-            if record["key"] == key and record["is_baseline"]:
-                kept = [record] if record["new_baseline"] else [*kept, record]
-        return kept
+    def _history_key(self, theirs: JudgeGrades, of_pairs: PairAgreement) -> list[str]:
+        """Returns what an earlier check must share with this one to be compared with it."""
+        key = [self.ours.identity, theirs.identity]
+        if of_pairs.compared_on == "relevance":
+            key.append(f"from {self.ours.judge.relevant_from} and {theirs.judge.relevant_from}")
+        return key
 
-    def _look_again(
+    def _baselines(self, key: list[str]) -> list[CheckRecord]:
+        """Returns the sound checks with this key, since the last one with --new-baseline."""
+        if self.new_baseline:
+            return []
+        baselines: list[CheckRecord] = []
+        for record in self.past_records:
+            if record.key == key and record.is_baseline:
+                if record.new_baseline:
+                    baselines.clear()
+                baselines.append(record)
+        return baselines
+
+    def _confirm_change(
         self,
-        judge_grades: JudgeGrades,
-        passes: Floats,
+        theirs: JudgeGrades,
+        passes: list[Floats],
         floor: drift.Floor,
         figures: Figures,
-        found: Alarms,
-        problem: str | None,
-    ) -> str | None:
-        """Adds to `found` what a second pass confirms, or else what is plain from the first."""
-        if not problem and "snapshot" not in found:
-            again = fresh_book(judge_grades.workspace, judge_grades.judge)
-            try:
-                self.session.buy({again: self.sample.wanted})
-                distinct = self._graded(again).filter(~pl.col("repeat"))
-                second = agreement.comparable(self.ours, again, distinct)[1]
-                short = self._trouble(again, 1 - np.isnan(second).mean(), found)
-            except SetupError as refused:
-                short = str(refused)
-            if not short:
-                found |= alarms.from_passes(np.vstack([passes, second]), floor, figures)
-                return None
-            problem = f"The result is odd, and the second pass to confirm it fell short. {short}"
-            if plain := alarms.from_passes(passes, floor, figures):
-                found |= plain
-                return None
-        found |= alarms.from_passes(passes, floor, figures)
-        return problem
+        findings: _Findings,
+    ) -> None:
+        """Adds the alarms that a second pass confirms, or else those plain from the first."""
+        if findings.incomplete or "snapshot" in findings.alarms:
+            findings.alarms |= alarms.from_passes(passes, floor, figures)
+            return
+        again = fresh_grades(theirs.workspace, theirs.judge)
+        try:
+            self.session.judge({again: self.sample.wanted})
+            distinct = self._with_their_grades(again).filter(~IS_REPEAT)
+            _, second = agreement.comparable_grades(self.ours, again, distinct)
+            problem = self._review_pass(again, 1 - np.isnan(second).mean(), findings.alarms)
+        except SetupError as error:
+            problem = str(error)
+        if not problem:
+            findings.alarms |= alarms.from_passes([*passes, second], floor, figures)
+        elif plain_alarms := alarms.from_passes(passes, floor, figures):
+            findings.alarms |= plain_alarms
+        else:
+            findings.incomplete = (
+                f"The result is odd, and the second pass to confirm it fell short. {problem}"
+            )
+
+    def _result(
+        self,
+        theirs: JudgeGrades,
+        of_pairs: PairAgreement,
+        of_systems: SystemAgreement,
+        findings: _Findings,
+        noise_floor: float | None,
+    ) -> Check:
+        """Returns the check as it is stored, which is with no disagreements."""
+        figures = of_pairs.figures | of_systems.figures
+        values = {name: defined(figure.value) for name, figure in figures.items()}
+        return Check(
+            judge=theirs.judge.name,
+            time=datetime.now(UTC).isoformat(timespec="seconds"),
+            pairs=of_pairs.pairs,
+            alarm=bool(findings.alarms),
+            alarms=findings.alarms,
+            incomplete=findings.incomplete,
+            agreement=values["agreement"],
+            shift=values["shift"],
+            noise_floor=noise_floor,
+            kappa=values["kappa"],
+            rho=values["rho"],
+            verdict=verdict(
+                of_pairs,
+                of_systems,
+                findings.alarms,
+                is_self_check=theirs.identity == self.ours.identity,
+                is_incomplete=bool(findings.incomplete),
+            ),
+            queries=of_pairs.queries,
+            compared_on=of_pairs.compared_on,
+            weighted_kappa=values["weighted_kappa"],
+            binary_kappa=values["binary_kappa"],
+            grade_rho=values["grade_rho"],
+            tau=values["tau"],
+            intervals={
+                name: figure.interval
+                for name, figure in figures.items()
+                if values[name] is not None and not np.isnan(figure.error)
+            },
+            undefined={
+                name: agreement.why_undefined(name, of_pairs, of_systems)
+                for name, value in values.items()
+                if value is None
+            },
+            grades=of_pairs.grades,
+            confusion=of_pairs.confusion,
+            whole_queries=of_systems.whole_queries,
+            winner=of_systems.winner,
+            their_winner=of_systems.their_winner,
+            winner_changed=of_systems.winner_changed,
+            decision_moved=of_systems.decision_moved,
+            favours=of_systems.favours,
+            disagreements=[],
+        )
+
+    def _save(self, check: Check, key: list[str], panel: Panel, figures: Figures) -> None:
+        workspace = self.ours.workspace
+        settings = workspace.settings
+        is_sound = not (check.incomplete or alarms.grades_changed(check.alarms))
+        record = CheckRecord(
+            of=self.ours.judge.name,
+            was_default=settings.judge == self.ours.judge.name or len(settings.judges) == 1,
+            key=key,
+            is_baseline=check.pairs > 0 and is_sound,
+            new_baseline=self.new_baseline,
+            panel=panel,
+            errors={name: figures[name].error for name in check.intervals},
+            check=check,
+        )
+        save_record(workspace, record)

@@ -8,6 +8,7 @@ from evalcluster.workflows.drift.result import History
 
 
 def drift_samples(history: History) -> Iterator[MetricSample]:
+    """Yields the figures of the check that counts for each two judges."""
     for check in history.standing:
         labels = {"study": history.study, "judge": check.of, "against": check.judge}
         values = vars(check) | {

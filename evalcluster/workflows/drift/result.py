@@ -7,7 +7,7 @@ from evalcluster.display.text import three_decimals
 from evalcluster.errors import counted
 from evalcluster.results.base import ALARM, Interval, Result, Spent
 
-_FIGURES = {
+_FIGURE_LABELS = {
     "agreement": "Exact agreement",
     "shift": "Higher less lower",
     "kappa": "κ",
@@ -21,6 +21,8 @@ _FIGURES = {
 
 @dataclass(frozen=True)
 class Disagreement:
+    """A pair whose stored grade and fresh grade differ."""
+
     query_id: str
     doc_id: str
     grade: float
@@ -30,7 +32,9 @@ class Disagreement:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Figures:
+class _CheckSummary:
+    """The main figures of a check, which the history shows too."""
+
     judge: str  # the one that re-scored
     time: str
     pairs: int
@@ -38,14 +42,16 @@ class _Figures:
     alarms: dict[str, str]  # by kind: shift, agreement, snapshot, retirement, min_kappa, min_rho
     incomplete: str | None
     agreement: float | None  # exact
-    shift: float | None  # the share graded higher than is stored, less the share graded lower
+    shift: float | None  # the share graded higher than is stored, minus that graded lower
     noise_floor: float | None  # the share that the judge flipped in its first checks
     kappa: float | None
     rho: float | None  # between leaderboards
 
 
 @dataclass(frozen=True, kw_only=True)
-class Check(_Figures):
+class Check(_CheckSummary):
+    """How one judge's fresh grades compare with the stored ones. An undefined figure is None."""
+
     verdict: list[str]
     queries: int
     compared_on: str  # "grades", or "relevance" if the scales differ
@@ -62,31 +68,39 @@ class Check(_Figures):
     their_winner: str | None = None
     winner_changed: bool | None = None
     decision_moved: bool | None = None  # the winner is not even tied with theirs
-    favours: dict[str, float] = field(default_factory=dict)  # each system's gain, less the mean
+    favours: dict[str, float] = field(default_factory=dict)  # each system's gain, minus the mean
     disagreements: list[Disagreement]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Drift(Spent):
+    """The checks of one command: one for each judge that re-scored the sample."""
+
     judge: str
     checks: list[Check]
 
     @property
     def exit_status(self) -> int:
-        return super().exit_status or ALARM * any(check.alarm for check in self.checks)
+        if any(check.alarm for check in self.checks) and not self.incomplete:
+            return ALARM
+        return super().exit_status
 
     def show_body(self, out: Terminal) -> None:
         for check in self.checks:
-            _check(out, self.judge, check)
+            _show_check(out, self.judge, check)
 
 
 @dataclass(frozen=True, kw_only=True)
-class PastCheck(_Figures):
+class PastCheck(_CheckSummary):
+    """A check in the history."""
+
     of: str  # the judge whose stored grades were checked
 
 
 @dataclass(frozen=True, kw_only=True)
 class History(Result):
+    """A study's past drift checks."""
+
     study: str
     checks: list[PastCheck]  # oldest first
     standing: list[PastCheck]  # the check that counts for each two judges that are still in use
@@ -103,49 +117,57 @@ class History(Result):
             ]
             for check in self.checks
         ]
-        out.table(
-            ["Time", "Judge", "Against", "Alarm", "Pairs", "Agreement", "Shift", "κ", "ρ"], rows, 4
-        )
+        header = ["Time", "Judge", "Against", "Alarm", "Pairs", "Agreement", "Shift", "κ", "ρ"]
+        out.table(header, rows, left=4)
 
 
-def _check(out: Terminal, ours: str, check: Check) -> None:
-    other = "itself" if check.judge == ours else check.judge
+def _show_check(out: Terminal, checked_judge: str, check: Check) -> None:
+    is_self_check = check.judge == checked_judge
+    other = "itself" if is_self_check else check.judge
     sample = f"{counted(check.pairs, 'pair')} of {counted(check.queries, 'query', 'queries')}"
-    out.say(f"\n{ours} against {other}, on {sample}", "bold")
+    out.say(f"\n{checked_judge} against {other}, on {sample}", "bold")
     if check.compared_on == "relevance":
         out.say("Their scales differ, so pairs are compared on relevant or not.")
     if check.pairs:
-        _figures(out, ours, check)
-    if check.favours and check.judge != ours:
-        gains = [f"{name} ({gain:+.3f})" for name, gain in check.favours.items()]
-        shown = min(3, len(gains) // 2)
-        if shown:
-            out.say(
-                f"{other} favours {', '.join(gains[:shown])}; least, {', '.join(gains[-shown:])}."
-            )
-    for pair in check.disagreements if check.alarm or check.judge != ours else ():
-        out.say(f"Query {pair.query_id}, document {pair.doc_id}:")
-        out.say(f"  stored {pair.grade:g}  {pair.reasoning or ''}".rstrip(), "dim")
-        out.say(
-            f"  {check.judge} {pair.their_grade:g}  {pair.their_reasoning or ''}".rstrip(), "dim"
-        )
+        _show_figures(out, check)
+        _show_confusion(out, checked_judge, check)
+    if not is_self_check:
+        _show_favours(out, check)
+    if check.alarm or not is_self_check:
+        for pair in check.disagreements:
+            out.say(f"Query {pair.query_id}, document {pair.doc_id}:")
+            out.say(f"  stored {pair.grade:g}  {pair.reasoning or ''}".rstrip(), "dim")
+            theirs = f"  {check.judge} {pair.their_grade:g}  {pair.their_reasoning or ''}"
+            out.say(theirs.rstrip(), "dim")
     for alarm in check.alarms.values():
         out.say(f"Alarm: {alarm}", "bold red")
     out.say(" ".join(check.verdict), "bold")
 
 
-def _figures(out: Terminal, ours: str, check: Check) -> None:
-    def remark(name: str) -> str:
-        interval = check.intervals.get(name)
-        return "[{:.3f}, {:.3f}]".format(*interval) if interval else check.undefined.get(name, "")
-
-    rows = [
-        [label, three_decimals(getattr(check, name)), remark(name)]
-        for name, label in _FIGURES.items()
-    ]
-    if check.noise_floor is not None:
-        rows.insert(1, ["  at its noise floor", three_decimals(1 - check.noise_floor), ""])
+def _show_figures(out: Terminal, check: Check) -> None:
+    rows = []
+    for name, label in _FIGURE_LABELS.items():
+        if name in check.intervals:
+            remark = "[{:.3f}, {:.3f}]".format(*check.intervals[name])
+        else:
+            remark = check.undefined.get(name, "")
+        rows.append([label, three_decimals(getattr(check, name)), remark])
+        if name == "agreement" and check.noise_floor is not None:
+            rows.append(["  at its noise floor", three_decimals(1 - check.noise_floor), ""])
     out.table(["Figure", "Value", "95% interval"], rows, left=3)
+
+
+def _show_confusion(out: Terminal, checked_judge: str, check: Check) -> None:
     grades = [f"{grade:g}" for grade in check.grades]
-    counts = [[g, *map(str, row)] for g, row in zip(grades, check.confusion, strict=True)]
-    out.table([f"{ours} down, {check.judge} across", *grades], counts)
+    rows = [
+        [grade, *map(str, counts)] for grade, counts in zip(grades, check.confusion, strict=True)
+    ]
+    out.table([f"{checked_judge} down, {check.judge} across", *grades], rows)
+
+
+def _show_favours(out: Terminal, check: Check) -> None:
+    """Prints the few systems that gain most under the other judge, and those that gain least."""
+    gains = [f"{system} ({gain:+.3f})" for system, gain in check.favours.items()]
+    if count := min(3, len(gains) // 2):
+        most, least = ", ".join(gains[:count]), ", ".join(gains[-count:])
+        out.say(f"{check.judge} favours {most}; least, {least}.")

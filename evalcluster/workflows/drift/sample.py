@@ -1,4 +1,4 @@
-"""The pairs that a drift check grades again."""
+"""Draws the pairs that a drift check grades again."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 from evalcluster.grading.judge_grades import JudgeGrades
+from evalcluster.grading.model_grades import ModelGrades
+from evalcluster.grading.pair_status import IS_REPEAT, IS_UNGRADED
 from evalcluster.matching import Lookup, keys_of, repeats
 from evalcluster.pool import IDS, Pool
 from evalcluster.store.schema import HASHES
@@ -13,48 +15,51 @@ from evalcluster.store.schema import HASHES
 
 @dataclass(frozen=True)
 class Sample:
-    pool: Pool  # down to the deciding metric's cut-off
+    """Some of a judge's graded pairs."""
+
+    pool: Pool  # the whole pool, down to the deciding metric's cut-off
     pairs: pl.DataFrame  # ids and any hashes, with the stored `grade` and whether it is a `repeat`
 
     @property
     def wanted(self) -> pl.DataFrame:
+        """The pairs with no grades, as they are given to the judge that re-scores them."""
         return self.pairs.drop("grade", "repeat")
 
 
 def draw_sample(
-    judge_grades: JudgeGrades,
+    grades: JudgeGrades,
     pool: Pool,
     size: int,
     seed: int,
-    first: list[set[str]],
-    gone: set[str],
+    labelled: list[set[str]],
+    forgotten: set[str],
 ) -> Sample:
-    """Whole queries in a seeded order, so that leaderboards can be compared; the last may be cut.
+    """Returns `size` graded pairs, taking whole queries in a seeded order. The last may be cut.
 
-    Pairs below the deciding metric's cut-off come only when the queries run out. Repeated text
-    comes along free, and documents whose hashes are `gone` stay out. `first` holds the queries
-    that each labels judge has, which come before the others.
+    Whole queries let the two judges' leaderboards be compared. `labelled` holds the queries of each
+    `labels` judge in the check, and those come first. Pairs below the deciding metric's cut-off
+    come only when the queries run out. Pairs that repeat a sampled text come along for free, and
+    documents with a `forgotten` hash stay out.
     """
-    cutoff = judge_grades.metrics[0].cutoff
-    pair_status = judge_grades.pair_status(pool.pairs)
-    judge_grades.require_grades(pair_status)
-    queries = sorted(pool.shuffled_queries(seed), key=lambda q: sum(q not in own for own in first))
-    order = pl.col("query_id").cast(pl.Enum(queries))
-    key = IDS if judge_grades.is_labels else HASHES
-    shallow = np.zeros(pair_status.height, bool)
-    shallow[pool.rankings().top(cutoff).pair] = True
-    graded = (
-        pair_status.with_columns(
-            shallow=shallow, luck=np.random.default_rng(seed).random(len(shallow))
-        )
-        .filter(pl.col("grade").is_not_null(), judge_grades.covers_query)
-        .filter(
-            ~pl.col("doc_hash").is_in(list(gone)) if "doc_hash" in pair_status.columns else True
-        )
-        .sort(~pl.col("shallow"), order, "luck")
-    )
-    keys = keys_of(*graded[key])
-    graded = graded.with_columns(repeat=repeats(keys))
-    chosen = keys[~graded["repeat"].to_numpy()][:size]
-    pairs = graded.filter(Lookup(chosen).find(keys) >= 0).sort(IDS)
+    cutoff = grades.workspace.settings.parsed_metrics[0].cutoff
+    pair_status = grades.pair_status(pool.pairs)
+    grades.require_grades(pair_status)
+
+    def files_lacking(query: str) -> int:
+        return sum(query not in queries for queries in labelled)
+
+    query_order = pl.Enum(sorted(pool.shuffled_queries(seed), key=files_lacking))
+    is_deep = np.ones(pair_status.height, bool)
+    is_deep[pool.rankings().top(cutoff).pair] = False
+    tiebreak = np.random.default_rng(seed).random(pair_status.height)
+    candidates = pair_status.with_columns(is_deep=is_deep, tiebreak=tiebreak)
+    candidates = candidates.filter(~IS_UNGRADED, grades.covers_query)
+    if "doc_hash" in candidates.columns:
+        candidates = candidates.filter(~pl.col("doc_hash").is_in(list(forgotten)))
+    candidates = candidates.sort("is_deep", pl.col("query_id").cast(query_order), "tiebreak")
+
+    keys = keys_of(*candidates[HASHES if isinstance(grades, ModelGrades) else IDS])
+    candidates = candidates.with_columns(repeat=repeats(keys))
+    chosen_keys = keys[candidates.select(~IS_REPEAT).to_series().to_numpy()][:size]
+    pairs = candidates.filter(Lookup(chosen_keys).find(keys) >= 0).sort(IDS)
     return Sample(pool.narrowed(depth=cutoff), pairs.select(*pool.pairs.columns, "grade", "repeat"))

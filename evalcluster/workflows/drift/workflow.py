@@ -1,17 +1,26 @@
-"""Re-score a sample with the judge itself, or with others, and keep the result."""
+"""Has a sample of stored grades re-scored, by the judge itself or by others."""
 
 from collections.abc import Sequence
 
+from evalcluster.cluster.prometheus import as_text
 from evalcluster.errors import SetupError
 from evalcluster.grading.judge_grades import JudgeGrades
+from evalcluster.grading.label_grades import LabelGrades
+from evalcluster.grading.open_grades import open_grades
 from evalcluster.grading.session import JudgingSession
+from evalcluster.judges.judge import Judge
+from evalcluster.results.base import inherited
+from evalcluster.settings.providers import JudgeKind
 from evalcluster.store.upkeep import forgotten_hashes
-from evalcluster.workflows.drift.check import Checker, fresh_book
+from evalcluster.workflows.drift.check import Checker, fresh_grades
 from evalcluster.workflows.drift.history import history
 from evalcluster.workflows.drift.prometheus import drift_samples
-from evalcluster.workflows.drift.result import Drift
+from evalcluster.workflows.drift.records import read_records
+from evalcluster.workflows.drift.result import Drift, History
 from evalcluster.workflows.drift.sample import Sample, draw_sample
-from evalcluster.workflows.drift.webhook import call_webhook, webhook_of
+from evalcluster.workflows.drift.webhook import call_webhook, webhook_url
+from evalcluster.workspace.pool_source import PoolNeed, StoredPoolSource
+from evalcluster.workspace.workspace import Workspace
 
 
 def drift(
@@ -22,48 +31,73 @@ def drift(
     seed: int,
     new_baseline: bool,
 ) -> Drift:
+    """Checks a judge's stored grades against each judge of `against`, or against itself."""
     workspace = session.workspace
-    ours = JudgeGrades(workspace, workspace.judge(judge))
-    others = [workspace.judge(name) for name in dict.fromkeys(against or [ours.judge.name])]
-    if ours.is_labels and ours.judge.name in (other.name for other in others):
+    ours = open_grades(workspace, judge)
+    judges = workspace.judges(against or [ours.judge.name])
+    if isinstance(ours, LabelGrades) and any(other.name == ours.judge.name for other in judges):
         raise SetupError(f"{ours.judge.name} is a file, which cannot drift. Give --against.")
     if pairs is not None and pairs < 1:
         raise SetupError("--pairs takes a whole number from 1 up.")
-    webhook, past = webhook_of(workspace.settings.drift), workspace.records.checks()
-    books = [fresh_book(workspace, other) for other in others]
-    sample = _sample(ours, books, pairs or workspace.settings.drift.pairs, seed)
-    for judge_grades in books:
-        if judge_grades.is_labels:  # a fault in a file should show before anything is spent
-            judge_grades.pair_status(sample.wanted)
-    session.buy(dict.fromkeys(books, sample.wanted))
+    webhook = webhook_url(workspace.settings.drift)
+    past_records = read_records(workspace)
 
-    checker = Checker(session, ours, sample, past, seed, new_baseline)
-    checks = list(filter(None, map(checker.check, books)))
+    sample, rescorers = _prepare(ours, judges, pairs or workspace.settings.drift.pairs, seed)
+    session.judge(dict.fromkeys(rescorers, sample.wanted))
+    checker = Checker(session, ours, sample, past_records, seed, new_baseline)
+    checks = [check for theirs in rescorers if (check := checker.check(theirs))]
+
     session.job.exporter.publish(workspace.name, drift_samples(history(workspace)))
-    notes = [note for own in session.estimates.values() for note in own.notes]
+    notes = session.estimate_notes()
     if webhook and any(check.alarm for check in checks):
         notes += call_webhook(webhook, workspace.name, checks)
-    session.raise_errors()  # only now: one judge's bad key must not waste the others' checks
-    short = (f"{check.judge}: {check.incomplete}" for check in checks if check.incomplete)
+    # Only now, so that one judge's bad key does not waste the others' checks.
+    session.raise_errors(except_for=checker.errors_reported_as_alarms)
+    reasons = [f"{check.judge}: {check.incomplete}" for check in checks if check.incomplete]
     return Drift(
+        **inherited(session.spent()),
         judge=ours.judge.name,
         checks=checks,
         notes=list(dict.fromkeys(notes)),
-        incomplete=" ".join(short) or None,
-        **session.totals(),
+        incomplete=" ".join(reasons) or None,
     )
 
 
-def _sample(ours: JudgeGrades, books: list[JudgeGrades], size: int, seed: int) -> Sample:
+def drift_history(workspace: Workspace, prometheus_file: str | None) -> History:
+    """Returns the past checks, and writes the latest as Prometheus metrics if a file is given."""
+    past = history(workspace)
+    if prometheus_file is not None:
+        workspace.write_output(prometheus_file, as_text(drift_samples(past)).encode())
+    return past
+
+
+def _prepare(
+    ours: JudgeGrades, judges: Sequence[Judge], size: int, seed: int
+) -> tuple[Sample, list[JudgeGrades]]:
+    """Draws the sample, and returns it with the grades of each judge that is to re-score it."""
     workspace = ours.workspace
-    first = [
-        judge_grades.labelled_queries for judge_grades in (ours, *books) if judge_grades.is_labels
-    ]
-    if all(judge_grades.is_labels for judge_grades in (ours, *books)):
-        return draw_sample(ours, workspace.pool, size, seed, first, set())
-    gone = forgotten_hashes(workspace.store)
-    if ours.is_labels:  # nothing of it is in the store, so the files must serve
-        return draw_sample(ours, workspace.texts.pool, size, seed, first, gone)
-    sample = draw_sample(ours, workspace.snapshots.pool(), size, seed, first, gone)
-    workspace.read_from_store(sample.pool, sample.pairs)
-    return sample
+    files = {
+        judge.name: LabelGrades(workspace, judge)
+        for judge in judges
+        if judge.kind is JudgeKind.LABELS
+    }
+    labelled = [labels.labelled_queries for labels in files.values()]
+    with_texts = workspace  # where the models get the sample's texts
+    if isinstance(ours, LabelGrades):
+        labelled.append(ours.labelled_queries)
+        if len(files) == len(judges):
+            sample = draw_sample(ours, workspace.pool(PoolNeed.IDS), size, seed, labelled, set())
+        else:  # the store has nothing of a study of labels, so the files must serve
+            forgotten = forgotten_hashes(workspace.store)
+            pool = workspace.pool(PoolNeed.TEXTS)
+            sample = draw_sample(ours, pool, size, seed, labelled, forgotten)
+    else:  # the store alone will do, so that a scheduled check needs no input file
+        forgotten = forgotten_hashes(workspace.store)
+        pool = workspace.snapshots.latest_pool()
+        sample = draw_sample(ours, pool, size, seed, labelled, forgotten)
+        source = StoredPoolSource(workspace.store, sample.pool, sample.pairs)
+        source.texts()  # fails now if the store lacks any
+        with_texts = workspace.with_pool_source(source)
+    for labels in files.values():
+        labels.check_file(sample.wanted)
+    return sample, [files.get(judge.name) or fresh_grades(with_texts, judge) for judge in judges]

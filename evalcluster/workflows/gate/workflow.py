@@ -1,51 +1,76 @@
-"""For CI: is a new system worse than the old one?"""
+"""Decides whether a new system is worse than an old one, as a check in CI."""
+
+from dataclasses import replace
 
 from evalcluster.errors import SetupError
-from evalcluster.stats.bootstrap import FEWEST_QUERIES
-from evalcluster.stats.selection.goals import Gate
+from evalcluster.grading.session import JudgingSession
+from evalcluster.results.base import inherited
+from evalcluster.stats.bootstrap import FEWEST_QUERIES, has_enough_queries
+from evalcluster.stats.selection.goals import Gate, Verdict
 from evalcluster.workflows.gate.result import GateResult
-from evalcluster.workflows.select.partial_scores import estimated_systems
-from evalcluster.workflows.select.rounds import Rounds
-
-_WHY = {
-    "better": "{new} is ahead of {old} on {metric}, beyond a tie.",
-    "no worse": "{new} is within {tolerance:g} of {old} on {metric}, or ahead of it.",
-    "worse": "{new} is behind {old} on {metric}, beyond a tie.",
-    "undecided": (
-        "On {queries:,} queries, {new} is tied with {old} on {metric}, but may be more than "
-        "{tolerance:g} behind."
-    ),
-    None: "It is not yet known how {new} compares with {old} on {metric}.",
-}
+from evalcluster.workflows.select.decision import Decision
+from evalcluster.workflows.select.rounds import DecisionOptions, Rounds
 
 
-def gate(rounds: Rounds, new: str, old: str) -> GateResult:
-    pool, terms, both = rounds.pool, rounds.terms, (new, old)
-    pool.require(both)
+def gate(
+    session: JudgingSession, judge: str | None, options: DecisionOptions, new: str, old: str
+) -> GateResult:
+    """Judges the two systems' results until the verdict of the whole pool is known."""
+    rounds = Rounds(session, judge, options)
+    pool = rounds.pool
+    pool.require([new, old])
     if new == old:
         raise SetupError(f"A gate takes two systems, and both of these are {new}.")
-    goal = Gate(pool.systems.index(new), pool.systems.index(old), terms.tolerance, terms.seed)
+    goal = Gate(pool.systems.index(new), pool.systems.index(old), options.tolerance, options.seed)
 
-    verdict, incomplete = None, f"Under {FEWEST_QUERIES} queries can decide no gate. Add queries."
-    if len(pool.queries) >= FEWEST_QUERIES:
-        rounds.pursue(goal, both)
-        verdict = goal.verdict(rounds.outlook, rounds.risk)
-        incomplete = rounds.why_open(f"gate {new} --against {old}")
-    if verdict == "undecided":
-        incomplete = "More judgments would not tell. Add queries, or raise --tolerance."
+    verdict = None  # while more judgments could tell
+    incomplete = None
+    if not has_enough_queries(len(pool.queries)):
+        incomplete = f"Under {FEWEST_QUERIES} queries can decide no gate. Add queries."
+    else:
+        rounds.judge_until_answered(goal, [new, old])
+        verdict = goal.verdict(rounds.partial_pool.estimate, rounds.risk)
+        if verdict is None:
+            incomplete = rounds.why_unanswered(f"gate {new} --against {old}")
+        elif verdict == "undecided":
+            incomplete = "More judgments would not tell. Add queries, or raise --tolerance."
 
-    summary, systems = rounds.summary(both), estimated_systems(rounds)
-    own, lead = [systems[goal.new], systems[goal.old]], goal.lead(rounds.outlook)
-    floor, *_, ceiling = goal.ends(lead)
-    is_known = rounds.outlook.is_grounded or not lead.error.any()
+    decision = rounds.decision([new, old])
+    decision = replace(decision, systems=[decision.systems[goal.new], decision.systems[goal.old]])
+    estimate = rounds.partial_pool.estimate
+    lead = goal.lead(estimate)
+    difference = interval = None
+    if estimate.is_grounded or not lead.error.any():
+        low, *_, high = goal.ends(lead)
+        interval = (round(low, 9), round(high, 9))
+        if not lead.reach.any():
+            difference = float(lead.middle[0])
     return GateResult(
-        **summary,
-        systems=own,
+        **inherited(decision),
         new=new,
         old=old,
         verdict=verdict or "undecided",
-        why=_WHY[verdict].format(new=new, old=old, **summary),
-        difference=float(lead.middle[0]) if is_known and not lead.reach.any() else None,
-        interval=(round(floor, 9), round(ceiling, 9)) if is_known else None,
-        incomplete=incomplete if verdict in (None, "undecided") else None,
+        why=_why(verdict, new, old, decision),
+        difference=difference,
+        interval=interval,
+        notes=decision.notes,
+        incomplete=incomplete,
     )
+
+
+def _why(verdict: Verdict | None, new: str, old: str, decision: Decision) -> str:
+    metric = decision.metric
+    match verdict:
+        case "better":
+            return f"{new} is ahead of {old} on {metric}, beyond a tie."
+        case "no worse":
+            return f"{new} is within {decision.tolerance:g} of {old} on {metric}, or ahead of it."
+        case "worse":
+            return f"{new} is behind {old} on {metric}, beyond a tie."
+        case "undecided":
+            return (
+                f"On {decision.queries:,} queries, {new} is tied with {old} on {metric}, but may "
+                f"be more than {decision.tolerance:g} behind."
+            )
+        case None:
+            return f"It is not yet known how {new} compares with {old} on {metric}."

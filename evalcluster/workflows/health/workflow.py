@@ -1,4 +1,4 @@
-"""How far a study's answer leans on who is in its pool, and on how many queries it has."""
+"""Finds out how far a study's answer rests on which systems are pooled, and on its queries."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,112 +6,139 @@ from typing import Any
 import numpy as np
 
 from evalcluster.errors import counted
-from evalcluster.grading.judge_grades import grades_of
+from evalcluster.grading.pair_status import grade_array
 from evalcluster.pool import Pool
 from evalcluster.scoring.analysis import Analysis
-from evalcluster.scoring.bounds import is_exact, minus, resampled, rows, score_of
-from evalcluster.scoring.groups import attribute_values, spelled
+from evalcluster.scoring.bounds import is_exact, resampled, row_difference, rows, score_of
+from evalcluster.scoring.groups import as_text, attribute_values
 from evalcluster.stats import bootstrap
-from evalcluster.stats.bootstrap import best_first, middles
 from evalcluster.stats.leave_out import LeaveOut
 from evalcluster.stats.power import more_queries
 from evalcluster.workflows.health.result import Contribution, Health, Tie
 
-FAMILY = "family"
+_DEFAULT_FAMILY = "family"  # the attribute that makes the families, if any system has it
 
 
-def health(
-    question: Analysis,
-    seed: int,
-    family: str | None = None,
-) -> Health:
-    """Systems that share a value of the attribute `family` are also left out together."""
-    judge_grades, pool, metric, bounds = (
-        question.judge_grades,
-        question.pool,
-        question.metric,
-        question.bounds,
-    )
-    judge, attributes = judge_grades.judge, judge_grades.workspace.attributes
-    if family is None and any(FAMILY in own for own in attributes.values()):
-        family = FAMILY
-    families = _families(pool, attribute_values(attributes, family)) if family else {}
-    rankings, grades = pool.rankings(), grades_of(question.pair_status)
-    relevant = grades >= (judge.relevant_from if metric.rel is None else metric.rel)
-    ungraded = np.isnan(grades)
-    leave_out = LeaveOut(rankings, grades, metric, *judge_grades.scale)
+def health(analysis: Analysis, family: str | None, seed: int) -> Health:
+    """Leaves each system out of the pool in turn, and reports what that changes.
 
-    drawn = resampled(bounds, seed)
-    standings = bootstrap.standings(*bounds, *drawn)
-    order, middle = best_first(*bounds).tolist(), middles(*bounds)
-    ahead = middle[:, None] > middle
-    surely_ahead = ahead & standings.beats
+    Systems that share a value of the attribute `family` are also left out together.
+    """
+    pool = analysis.pool
+    if family is None and any(_DEFAULT_FAMILY in keys for keys in analysis.attributes.values()):
+        family = _DEFAULT_FAMILY
+    families = _families(pool, attribute_values(analysis.attributes, family)) if family else {}
+    check = _PoolCheck(analysis, seed)
 
-    def contribution(name: str, members: list[int]) -> Contribution:
-        pairs, unique, without = leave_out.without(members)
-        members = [system for system in order if system in members]
-        others = np.array([system for system in order if system not in members], int)
-        moved = middles(*without)
-        among = np.ix_(others, others)
-        swapped = (ahead & (moved[:, None] < moved))[among]
-        overtaken = len(others) > 0 and moved[others].max() > moved[others[0]]
-        return Contribution(
-            name=name,
-            systems=[pool.systems[system] for system in members],
-            pairs=pairs,
-            unique=len(unique),
-            unique_relevant=int(relevant[unique].sum()),
-            unique_ungraded=int(ungraded[unique].sum()),
-            score=score_of(rows(bounds, members[0])),
-            score_left_out=score_of(rows(without, members[0])),
-            rank=1 + int((middle > middle[members[0]]).sum()),
-            rank_left_out=1 + int((moved > moved[members[0]]).sum()),
-            swaps=int(swapped.sum()),
-            untied_swaps=int((swapped & surely_ahead[among]).sum()),
-            new_leader=pool.systems[others[moved[others].argmax()]] if overtaken else None,
-        )
-
-    def tie(system: int) -> Tie:
-        gap = minus(rows(bounds, order[0]), rows(bounds, system))
-        return Tie(
-            leader=pool.systems[order[0]],
-            system=pool.systems[system],
-            difference=score_of(gap, minus(rows(drawn, order[0]), rows(drawn, system))),
-            swap_probability=float(standings.swaps[order[0], system]),
-            more_queries=more_queries(gap[0]) if is_exact(gap) else None,
-        )
-
-    barren = rankings.per_query(relevant.astype(np.float64)) == 0
-    waiting = rankings.per_query(ungraded.astype(np.float64)) > 0
+    ungraded = int(check.is_ungraded.sum())
+    has_relevant = check.rankings.per_query(check.is_relevant.astype(np.float64)) > 0
+    has_ungraded = check.rankings.per_query(check.is_ungraded.astype(np.float64)) > 0
     notes = []
-    if len(pool.queries) < bootstrap.FEWEST_QUERIES:
+    if not check.standings.has_enough_queries:
         notes.append(bootstrap.TOO_FEW)
-    if ungraded.any():
+    if ungraded:
         notes.append(
-            f"With {counted(int(ungraded.sum()), 'pair')} ungraded, ranks and swaps go by the "
+            f"With {counted(ungraded, 'pair')} ungraded, ranks and swaps go by the "
             "middle of each range, and may change."
         )
-    return Health(
-        metric=str(metric),
+    family_contributions = [check.contribution(name, members) for name, members in families.items()]
+    result = Health(
+        metric=str(analysis.metric),
         queries=len(pool.queries),
         seed=seed,
-        pairs=len(grades),
-        relevant=int(relevant.sum()),
-        ungraded=int(ungraded.sum()),
-        systems=[contribution(pool.systems[system], [system]) for system in order],
+        pairs=pool.pairs.height,
+        relevant=int(check.is_relevant.sum()),
+        ungraded=ungraded,
+        systems=[check.contribution(pool.systems[system], [system]) for system in check.order],
         family=family,
-        families=sorted((contribution(*one) for one in families.items()), key=lambda c: c.rank),
-        nothing_relevant=[pool.queries[query] for query in np.flatnonzero(barren & ~waiting)],
-        nothing_relevant_yet=[pool.queries[query] for query in np.flatnonzero(barren & waiting)],
-        ties=[tie(system) for system in order[1:] if system in standings.groups[0]],
-        settled=standings.settled,
+        families=sorted(family_contributions, key=lambda contribution: contribution.rank),
+        nothing_relevant=[
+            pool.queries[query] for query in np.flatnonzero(~has_relevant & ~has_ungraded)
+        ],
+        nothing_relevant_yet=[
+            pool.queries[query] for query in np.flatnonzero(~has_relevant & has_ungraded)
+        ],
+        ties=check.ties(),
+        settled=check.standings.settled,
         notes=notes,
     )
+    return analysis.completed(result, settled=result.settled)
+
+
+class _PoolCheck:
+    """The leaderboard of the whole pool, which each pool with systems left out is compared with."""
+
+    def __init__(self, analysis: Analysis, seed: int) -> None:
+        metric = analysis.metric
+        relevant_from = analysis.grades.judge.relevant_from if metric.rel is None else metric.rel
+        grades = grade_array(analysis.pair_status)
+        self.is_relevant = grades >= relevant_from
+        self.is_ungraded = np.isnan(grades)
+        self.rankings = analysis.pool.rankings()
+        self._leave_out = LeaveOut(self.rankings, grades, metric, *analysis.grades.scale)
+
+        self._names = analysis.pool.systems
+        self._bounds = analysis.bounds
+        self._resampled_means = resampled(self._bounds, seed)
+        self.standings = bootstrap.standings(*self._bounds, *self._resampled_means)
+        self.order: list[int] = bootstrap.best_first(*self._bounds).tolist()
+        self._scores = bootstrap.middles(*self._bounds)
+        # [a, b]: a is ahead of b; and it is so beyond a tie.
+        self._is_ahead = self._scores[:, None] > self._scores
+        self._is_surely_ahead = self._is_ahead & self.standings.beats
+
+    def contribution(self, name: str, members: list[int]) -> Contribution:
+        """Returns what these systems add to the pool, and what changes if that is taken away."""
+        pair_count, unique_pairs, bounds_without = self._leave_out.without(members)
+        scores_without = bootstrap.middles(*bounds_without)
+        members = [system for system in self.order if system in members]
+        best_member = members[0]
+        others = np.array([system for system in self.order if system not in members], int)
+        among_others = np.ix_(others, others)
+        is_swapped = (self._is_ahead & (scores_without[:, None] < scores_without))[among_others]
+        new_leader = None
+        if len(others) > 0 and scores_without[others].max() > scores_without[others[0]]:
+            new_leader = self._names[others[scores_without[others].argmax()]]
+        return Contribution(
+            name=name,
+            systems=[self._names[system] for system in members],
+            pairs=pair_count,
+            unique=len(unique_pairs),
+            unique_relevant=int(self.is_relevant[unique_pairs].sum()),
+            unique_ungraded=int(self.is_ungraded[unique_pairs].sum()),
+            score=score_of(rows(self._bounds, best_member)),
+            score_left_out=score_of(rows(bounds_without, best_member)),
+            rank=1 + int((self._scores > self._scores[best_member]).sum()),
+            rank_left_out=1 + int((scores_without > scores_without[best_member]).sum()),
+            swaps=int(is_swapped.sum()),
+            untied_swaps=int((is_swapped & self._is_surely_ahead[among_others]).sum()),
+            new_leader=new_leader,
+        )
+
+    def ties(self) -> list[Tie]:
+        """Returns each system that is tied with the leader, and what would break that tie."""
+        leader, *others = self.order
+        ties = []
+        for system in others:
+            if system not in self.standings.groups[0]:
+                continue
+            gap = row_difference(self._bounds, leader, system)
+            ties.append(
+                Tie(
+                    leader=self._names[leader],
+                    system=self._names[system],
+                    difference=score_of(gap, row_difference(self._resampled_means, leader, system)),
+                    swap_probability=float(self.standings.swaps[leader, system]),
+                    more_queries=more_queries(gap[0]) if is_exact(gap) else None,
+                )
+            )
+        return ties
 
 
 def _families(pool: Pool, values: Mapping[str, Any]) -> dict[str, list[int]]:
+    """Returns the positions of the systems that share each value."""
     families: dict[str, list[int]] = {}
     for system, name in enumerate(pool.systems):
         if name in values:
-            families.setdefault(spelled(values[name]), []).append(system)
+            families.setdefault(as_text(values[name]), []).append(system)
     return families

@@ -4,19 +4,21 @@ from dataclasses import dataclass
 
 from evalcluster.display.terminal import Terminal
 from evalcluster.errors import counted
-from evalcluster.grading.results import Estimate, what_it_takes
+from evalcluster.grading.results import Estimate
 from evalcluster.scoring.results import Comparison
 from evalcluster.workflows.calibrate.result import Correction
 
 
 @dataclass(frozen=True, kw_only=True)
 class Migration(Correction):
+    """The new judge's estimated leaderboard, and whether the old decision holds under it."""
+
     old_best: list[str]
     decision: str  # "holds", "changes" or "unclear"
     why: str
-    kept: list[str]
-    finish_kept: Estimate
-    finish_all: Estimate
+    kept: list[str]  # the systems to judge in full
+    finish_kept: Estimate  # what is left to judge of those
+    finish_all: Estimate  # and of the whole pool
     finished: Comparison | None  # the kept systems, judged in full
 
     def show_body(self, out: Terminal) -> None:
@@ -32,5 +34,5 @@ class Migration(Correction):
                 )
         else:
             kept = counted(len(self.kept), "system")
-            out.say(f"Adding --finish judges {kept} in full: {what_it_takes(self.finish_kept)}.")
-            out.say(f"--keep names your own; all would take {what_it_takes(self.finish_all)}.")
+            out.say(f"Adding --finish judges {kept} in full: {self.finish_kept.in_words()}.")
+            out.say(f"--keep names your own; all would take {self.finish_all.in_words()}.")

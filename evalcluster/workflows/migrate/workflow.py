@@ -1,15 +1,18 @@
-"""Carry a study to a new judge, without calling the old one."""
+"""Carries a study over to a new judge, without calling the old one."""
 
 from collections.abc import Sequence
 
 from evalcluster.errors import examples
 from evalcluster.grading.estimate import estimate
-from evalcluster.grading.judge_grades import JudgeGrades
+from evalcluster.grading.open_grades import grades_for, open_grades
 from evalcluster.grading.session import JudgingSession
-from evalcluster.results.base import Interval, combined
-from evalcluster.scoring.comparison import compare
-from evalcluster.workflows.calibrate.correction import corrected, sample_for, shared_pool
+from evalcluster.results.base import Interval, inherited
+from evalcluster.scoring.comparison import compare_systems
+from evalcluster.workflows.calibrate.correction import judge_and_correct, sample_for, shared_pool
 from evalcluster.workflows.migrate.result import Migration
+
+# By default the sample is a fifth of the queries, within these limits.
+_FEWEST_SAMPLED, _MOST_SAMPLED = 10, 50
 
 
 def migrate(
@@ -21,36 +24,40 @@ def migrate(
     finish: bool,
     seed: int,
 ) -> Migration:
+    """Estimates the new judge's leaderboard from a sample, and says whether the decision holds.
+
+    It then judges in full the systems in `keep`; or, with `finish`, those that may be best.
+    """
     workspace = session.workspace
-    old, new = (JudgeGrades(workspace, workspace.judge(name)) for name in (judge, to))
+    old = open_grades(workspace, judge)
+    new = open_grades(workspace, to)
     pool = shared_pool(old, new)
     pool.require(keep)
-    count = min(max(10, len(pool.queries) // 5), 50) if queries is None else queries
-    sample, command = sample_for(new, pool, count, seed), f"migrate --to {to}"
-    sampled, leads = corrected(session, old, new, pool, sample, command)
-    old_best = compare(old, pool, seed).best
+    if queries is None:
+        queries = min(max(_FEWEST_SAMPLED, len(pool.queries) // 5), _MOST_SAMPLED)
+    command = f"migrate --to {to}"
+    sample = sample_for(new, pool, queries, seed)
+    sampled, leads = judge_and_correct(session, old, new, pool, sample, command)
+    old_best = compare_systems(old, pool, seed).best
+    decision, why = _decision_from_sample(old_best, sampled.best, leads)
+
     kept = sorted(set(keep) or sampled.best)
     kept_pool = pool.narrowed(systems=kept)
-
-    finished, incomplete = None, sampled.incomplete
+    finished = None
+    incomplete = sampled.incomplete
     if (keep or finish) and not session.progress[new].stopped:
-        new = JudgeGrades(workspace, new.judge)
-        session.buy({new: kept_pool.pairs})
+        new = grades_for(workspace, new.judge)  # a new object gets its own estimate and progress
+        session.judge({new: kept_pool.pairs})
         session.raise_errors()
-        finished = compare(
-            new, kept_pool, seed, session.job.id, f"{command} --keep {' '.join(kept)}"
-        )
+        command += f" --keep {' '.join(kept)}"
+        finished = compare_systems(new, kept_pool, seed, session.job.id, command)
         incomplete = session.progress[new].explain(finished.incomplete) or incomplete
-    decision, why = _decision(old_best, sampled.best, leads)
-    if finished and not finished.incomplete and set(kept) >= set(sampled.best):
-        holds = old_best[0] in finished.best or finished.best[0] in old_best
-        decision = "holds" if holds else "changes"
-        why = f"Judged in full, {finished.best[0]} leads; before, {old_best[0]} did."
-    return combined(
-        Migration,
-        sampled,
-        **session.totals(),
-        incomplete=incomplete,
+        if not finished.incomplete and set(kept) >= set(sampled.best):
+            holds = old_best[0] in finished.best or finished.best[0] in old_best
+            decision = "holds" if holds else "changes"
+            why = f"Judged in full, {finished.best[0]} leads; before, {old_best[0]} did."
+    return Migration(
+        **inherited(sampled, session.spent()),
         old_best=old_best,
         decision=decision,
         why=why,
@@ -58,17 +65,25 @@ def migrate(
         finish_kept=estimate(new, kept_pool.pairs),
         finish_all=estimate(new, pool.pairs),
         finished=finished,
+        notes=sampled.notes,
+        incomplete=incomplete,
     )
 
 
-def _decision(old_best: list[str], best: list[str], leads: dict[str, Interval]) -> tuple[str, str]:
-    """The decision was for the old leader, or any tied with it. It holds if no other can lead."""
-    rivals = {name: lead for name, lead in leads.items() if name not in old_best}
-    if set(best) <= set(old_best):
-        rivals = {}
-    ahead = [name for name, (low, _) in rivals.items() if low > 0]
-    if ahead and set(best).isdisjoint(old_best[1:]):
-        return "changes", f"The new judge puts {examples(ahead, 5)} ahead of {old_best[0]}."
-    if close := [name for name, (_, high) in rivals.items() if high >= 0]:
-        return "unclear", f"On this sample, {examples(close, 5)} could overtake {old_best[0]}."
+def _decision_from_sample(
+    old_best: list[str], new_best: list[str], leads: dict[str, Interval]
+) -> tuple[str, str]:
+    """Returns "holds", "changes" or "unclear", and why.
+
+    The old decision was for the old leader, or any system tied with it. It holds if no other system
+    can be ahead of that leader. `leads` has each system's lead over it, under the new judge.
+    """
+    old_leader, *old_ties = old_best
+    if not set(new_best) <= set(old_best):
+        rivals = {name: lead for name, lead in leads.items() if name not in old_best}
+        ahead = [name for name, (low, _) in rivals.items() if low > 0]
+        if ahead and set(new_best).isdisjoint(old_ties):
+            return "changes", f"The new judge puts {examples(ahead, 5)} ahead of {old_leader}."
+        if close := [name for name, (_, high) in rivals.items() if high >= 0]:
+            return "unclear", f"On this sample, {examples(close, 5)} could overtake {old_leader}."
     return "holds", f"The new judge's best is among the old one's: {examples(old_best, 5)}."

@@ -1,6 +1,5 @@
 """What `plan` returns, and how it is shown in a terminal."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from evalcluster.display.terminal import Terminal
@@ -11,6 +10,8 @@ from evalcluster.grading.results import Coverage, Estimate
 
 @dataclass(frozen=True)
 class SystemDelta:
+    """What one system adds to the work."""
+
     name: str
     new: bool  # since the last run
     retrieved: int
@@ -32,6 +33,8 @@ class PriceOption:
 
 @dataclass(frozen=True, kw_only=True)
 class Plan(Estimate, Coverage):
+    """The pool, the part of it that one judge has yet to grade, and what that would take."""
+
     depth: int
     retrieved: int
     reuse: float  # 1 - pool / retrieved
@@ -42,58 +45,63 @@ class Plan(Estimate, Coverage):
     options: list[PriceOption] = field(default_factory=list)  # from `plan` alone
 
     def show_body(self, out: Terminal) -> None:
-        _pool(out, self)
+        self._show_pool(out)
+        self._show_deltas(out)
         self.show_estimate(out)
-        _alternatives(out, self)
+        if self.calls and len(self.options) > 1:
+            self._show_options(out)
+        elif self.batch_usd:
+            out.say(f'Online {dollars(self.online_usd)}; mode = "batch" {dollars(self.batch_usd)}.')
+        self._show_saving(out)
         out.notes(self.notes)
 
+    def _show_pool(self, out: Terminal) -> None:
+        pool = self.pool
+        out.say(
+            f"Pool: {counted(pool.pairs, 'pair')} from {counted(len(self.deltas), 'system')} "
+            f"at depth {self.depth}, of {self.retrieved:,} retrieved (reuse {self.reuse:.1%})."
+        )
+        judge = f"{self.judge} ({self.checkpoint})" if self.checkpoint else self.judge
+        counts = f"{pool.pending:,} to judge, {pool.reused:,} reused"
+        if pool.failed:
+            counts += f", {pool.failed:,} failed"
+        out.say(f"Judge {judge}: {counts}.")
 
-def _pool(out: Terminal, plan: Plan) -> None:
-    out.say(
-        f"Pool: {counted(plan.pool.pairs, 'pair')} from {counted(len(plan.deltas), 'system')} "
-        f"at depth {plan.depth}, of {plan.retrieved:,} retrieved (reuse {plan.reuse:.1%})."
-    )
-    given_up = f", {plan.pool.failed:,} failed" * bool(plan.pool.failed)
-    out.say(
-        f"Judge {plan.judge}{f' ({plan.checkpoint})' if plan.checkpoint else ''}: "
-        f"{plan.pool.pending:,} to judge, {plan.pool.reused:,} reused{given_up}."
-    )
-    rows = [
-        [s.name + " (new)" * s.new, *(f"{n:,}" for n in (s.retrieved, s.delta, s.alone))]
-        for s in plan.deltas
-        if s.new or (s.delta and plan.calls)
-    ]
-    if rows:
-        out.table(["System", "Retrieved", "Delta", "Only its own"], rows)
+    def _show_deltas(self, out: Terminal) -> None:
+        rows = []
+        for system in self.deltas:
+            if system.new or (system.delta and self.calls):
+                name = f"{system.name} (new)" if system.new else system.name
+                rows.append(
+                    [name, f"{system.retrieved:,}", f"{system.delta:,}", f"{system.alone:,}"]
+                )
+        if rows:
+            out.table(["System", "Retrieved", "Delta", "Only its own"], rows)
 
-
-def _alternatives(out: Terminal, plan: Plan) -> None:
-    if plan.calls and len(plan.options) > 1:
-        _options(out, plan.options)
-    elif plan.batch_usd:
-        out.say(f'Online {dollars(plan.online_usd)}; mode = "batch" {dollars(plan.batch_usd)}.')
-    if plan.apart_usd:
-        whole, apart = dollars(plan.pool_usd), dollars(plan.apart_usd)
-        out.say(f"The whole pool comes to {whole}; judging each system apart, to {apart}.")
-    else:
-        times = plan.retrieved / plan.pool.pairs
-        out.say(f"Judging each system apart would take {times:.1f} times the judgments.")
-
-
-def _options(out: Terminal, options: Sequence[PriceOption]) -> None:
-    rows = [
-        [
-            option.judge + " (now)" * option.current,
-            "reasoning" if option.reasoning else "grade only",
-            f"{option.calls:,}",
-            "unknown" if option.online_usd is None else dollars(option.online_usd),
-            "" if option.batch_usd is None else dollars(option.batch_usd),
+    def _show_options(self, out: Terminal) -> None:
+        rows = [
+            [
+                f"{option.judge} (now)" if option.current else option.judge,
+                "reasoning" if option.reasoning else "grade only",
+                f"{option.calls:,}",
+                "unknown" if option.online_usd is None else dollars(option.online_usd),
+                "" if option.batch_usd is None else dollars(option.batch_usd),
+            ]
+            for option in self.options
         ]
-        for option in options
-    ]
-    out.table(["Judge", "Reply", "Calls", "Online", "Batch"], rows, left=2)
-    out.say(
-        'Batch is mode = "batch", and grade only is reasoning = false. Each row is a checkpoint of '
-        "its own; `drift --against` shows whether a cheaper one agrees.",
-        "dim",
-    )
+        out.table(["Judge", "Reply", "Calls", "Online", "Batch"], rows, left=2)
+        out.say(
+            'Batch is mode = "batch", and grade only is reasoning = false. Each row is a '
+            "checkpoint of its own; `drift --against` shows whether a cheaper one agrees.",
+            "dim",
+        )
+
+    def _show_saving(self, out: Terminal) -> None:
+        if self.apart_usd:
+            out.say(
+                f"The whole pool comes to {dollars(self.pool_usd)}; judging each system apart, to "
+                f"{dollars(self.apart_usd)}."
+            )
+        else:
+            times = self.retrieved / self.pool.pairs
+            out.say(f"Judging each system apart would take {times:.1f} times the judgments.")

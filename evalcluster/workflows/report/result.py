@@ -8,6 +8,8 @@ from evalcluster.results.base import Result
 
 @dataclass(frozen=True, kw_only=True)
 class Report(Result):
+    """A report that was written."""
+
     output: str
     format: str  # "html", "markdown" or "csv"
     bytes: int
@@ -15,4 +17,5 @@ class Report(Result):
 
     def show_body(self, out: Terminal) -> None:
         out.say(f"Wrote {self.output} ({self.bytes / 1000:,.0f} kB).")
-        out.notes([said for said in self.concerns if said != f"Incomplete: {self.incomplete}"])
+        # Being incomplete is the first concern, and `show_remarks` prints that.
+        out.notes(self.concerns[1:] if self.incomplete else self.concerns)

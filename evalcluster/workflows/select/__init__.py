@@ -1,1 +1,1 @@
-"""The `select` command."""
+"""The `select` command, and the judging in rounds that `gate` uses too."""

@@ -1,4 +1,4 @@
-"""What `select` returns, and how it is shown in a terminal."""
+"""The part of a result that `select` and `gate` share, and how it is put into words."""
 
 from dataclasses import dataclass
 
@@ -10,15 +10,17 @@ from evalcluster.results.base import Interval, Spent
 
 @dataclass(frozen=True)
 class Saving:
-    """Against judging every result down to the metric's cut-off."""
+    """What judging every result down to the metric's cut-off would have taken instead."""
 
-    whole: int  # the judgments that that would have taken, given what the store held
+    whole: int  # the judgments, given what the store held
     whole_usd: float | None
-    times: float | None  # `whole` over those that were made; None if none was
+    times: float | None  # `whole` over the judgments that were made; None if none was
 
 
 @dataclass(frozen=True)
 class EstimatedSystem:
+    """A system's score with the whole pool judged, as far as a part of the pool tells it."""
+
     name: str
     scores: dict[str, float | None]  # None where there is only a range
     intervals: dict[str, Interval]  # for the score on these queries, with the whole pool judged
@@ -27,6 +29,8 @@ class EstimatedSystem:
 
 @dataclass(frozen=True, kw_only=True)
 class Decision(Spent, Coverage):
+    """What was judged to answer a question, and the scores that came of it."""
+
     metric: str
     queries: int
     tolerance: float
@@ -38,28 +42,40 @@ class Decision(Spent, Coverage):
 
 
 def estimated_score_text(system: EstimatedSystem, metric: str) -> str:
-    score, (low, high) = system.scores[metric], system.intervals[metric]
+    """Returns a system's exact score, its estimate with an interval, or its range."""
+    score = system.scores[metric]
+    low, high = system.intervals[metric]
     if score is None:
         return f"{low:.4f} to {high:.4f}"
-    return f"~{score:.3f} [{low:.3f}, {high:.3f}]" if system.estimated else f"{score:.4f}"
+    if system.estimated:
+        return f"~{score:.3f} [{low:.3f}, {high:.3f}]"
+    return f"{score:.4f}"
 
 
-def legend_text(result: Decision) -> str:
-    said = [f"Judged by {result.judge}, over {counted(result.queries, 'query', 'queries')}."]
-    scores = [system.scores[result.metric] for system in result.systems if system.estimated]
-    if any(score is not None for score in scores):
-        said.append("~ marks an estimate of the whole pool's score, with its 95% interval.")
-    if None in scores:
-        said.append("'a to b' is the range that unjudged pairs allow.")
-    return " ".join(said)
+def legend_text(decision: Decision) -> str:
+    """Returns the sentences that explain a table of estimated scores."""
+    queries = counted(decision.queries, "query", "queries")
+    sentences = [f"Judged by {decision.judge}, over {queries}."]
+    estimates = [system.scores[decision.metric] for system in decision.systems if system.estimated]
+    if any(estimate is not None for estimate in estimates):
+        sentences.append("~ marks an estimate of the whole pool's score, with its 95% interval.")
+    if None in estimates:
+        sentences.append("'a to b' is the range that unjudged pairs allow.")
+    return " ".join(sentences)
 
 
-def saving_text(result: Decision) -> str:
-    judged, saving = result.pool.judged, result.saving
-    did = f"Judged {counted(judged, 'pair')}" if judged else "Judged nothing new"
-    did += f" in {counted(result.rounds, 'round')}" * bool(judged and result.rounds)
+def saving_text(decision: Decision) -> str:
+    """Returns how much was judged, and how much that saved."""
+    judged = decision.pool.judged
+    saving = decision.saving
+    work = f"Judged {counted(judged, 'pair')}" if judged else "Judged nothing new"
+    if judged and decision.rounds:
+        work += f" in {counted(decision.rounds, 'round')}"
     if saving.whole <= judged:
-        return f"{did}." + f" The pool has {result.pool.pairs:,}." * bool(judged)
-    price = f" ({dollars(saving.whole_usd)})" if saving.whole_usd else ""
-    times = f": {saving.times:.1f} times as many" if saving.times and not result.incomplete else ""
-    return f"{did}. Judging every top result would have taken {saving.whole:,}{price}{times}."
+        return f"{work}. The pool has {decision.pool.pairs:,}." if judged else f"{work}."
+    alternative = f"Judging every top result would have taken {saving.whole:,}"
+    if saving.whole_usd:
+        alternative += f" ({dollars(saving.whole_usd)})"
+    if saving.times and not decision.incomplete:
+        alternative += f": {saving.times:.1f} times as many"
+    return f"{work}. {alternative}."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evalcluster.display.terminal import Terminal
 from evalcluster.errors import examples
 from evalcluster.scoring.results import Leaderboard
-from evalcluster.stats.bootstrap import FEWEST_QUERIES
+from evalcluster.stats.bootstrap import has_enough_queries
 from evalcluster.workflows.select.decision import (
     Decision,
     estimated_score_text,
@@ -13,7 +13,7 @@ from evalcluster.workflows.select.decision import (
     saving_text,
 )
 
-_LEADS = {
+_LEAD_IN_WORDS = {
     "holds": "Its lead would survive other queries.",
     "tie": "On other queries the order could change: it is, or may be, tied with {}.",
     "unclear": "It may be tied with {} on other queries; more judgments would tell.",
@@ -22,6 +22,8 @@ _LEADS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Selection(Decision):
+    """The best system, as found from a part of the pool."""
+
     winner: str | None  # None while it is undecided
     undecided: list[str]  # the leader so far, and those that could still beat it
     contenders: list[str]  # the leader, and those that may be as good
@@ -31,27 +33,15 @@ class Selection(Decision):
     finished: Leaderboard | None  # the contenders judged in full, as a pool of their own
 
     def show_body(self, out: Terminal) -> None:
-        leader, *rivals = self.contenders
         rows = [
-            [system.name, _role(self, system.name), estimated_score_text(system, self.metric)]
+            [system.name, self._role(system.name), estimated_score_text(system, self.metric)]
             for system in self.systems
         ]
         out.say()
         out.table(["System", "", self.metric], rows, left=2)
         out.say(legend_text(self), "dim")
         if self.winner:
-            sure = "" if self.confidence == 1 else f", with {100 * self.confidence:g}% confidence"
-            promise = f"within {self.tolerance:g} of the best on these queries{sure}"
-            title = (
-                "Winner"
-                if self.queries >= FEWEST_QUERIES or not rivals
-                else "No sole winner; ahead"
-            )
-            out.say(f"{title} on {self.metric}: {leader} ({promise}).", "bold")
-            if rivals:
-                out.say(f"May be as good: {examples(rivals, 8)}.")
-            if len(self.systems) > 1:
-                out.say(_LEADS[self.lead].format(examples(self.best[1:], 8)))
+            self._show_winner(out)
         if self.recommended and self.lead == "tie":
             out.say(
                 f"Recommended among the tied, by the study's prefer: {self.recommended}.", "bold"
@@ -61,8 +51,23 @@ class Selection(Decision):
             self.finished.show_leaderboard(out)
         out.say(saving_text(self))
 
+    def _role(self, system: str) -> str:
+        if not self.winner:
+            return "undecided" if system in self.undecided else ""
+        if system == self.winner:
+            return "winner"
+        return "may be as good" if system in self.contenders else ""
 
-def _role(result: Selection, name: str) -> str:
-    if not result.winner:
-        return "undecided" * (name in result.undecided)
-    return "winner" if name == result.winner else "may be as good" * (name in result.contenders)
+    def _show_winner(self, out: Terminal) -> None:
+        rivals = self.contenders[1:]
+        title = "Winner"
+        if rivals and not has_enough_queries(self.queries):
+            title = "No sole winner; ahead"
+        promise = f"within {self.tolerance:g} of the best on these queries"
+        if self.confidence != 1:
+            promise += f", with {100 * self.confidence:g}% confidence"
+        out.say(f"{title} on {self.metric}: {self.winner} ({promise}).", "bold")
+        if rivals:
+            out.say(f"May be as good: {examples(rivals, 8)}.")
+        if len(self.systems) > 1:
+            out.say(_LEAD_IN_WORDS[self.lead].format(examples(self.best[1:], 8)))

@@ -1,33 +1,40 @@
-"""Judging in rounds until a question is answered. `select` and `gate` both do."""
+"""Judges a pool in rounds until a question about it is answered. `select` and `gate` both do."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from evalcluster.errors import SetupError, counted
-from evalcluster.grading.estimate import dollars_for, estimate
-from evalcluster.grading.judge_grades import JudgeGrades, grades_of, is_open
-from evalcluster.grading.session import JudgingSession
+from evalcluster.grading.estimate import estimate, full_price
+from evalcluster.grading.judge_grades import JudgeGrades
+from evalcluster.grading.model_grades import ModelGrades
+from evalcluster.grading.open_grades import open_grades
+from evalcluster.grading.pair_status import HAS_FAILED, IS_REPEAT, IS_UNGRADED
+from evalcluster.grading.results import Estimate
+from evalcluster.grading.session import JudgingSession, WantedPairs
 from evalcluster.inputs.notes import sentences
-from evalcluster.stats.rankings import Floats, Ints
-from evalcluster.stats.selection.bounded import Bounded
-from evalcluster.stats.selection.forecast import LINEAR, Forecaster
+from evalcluster.results.base import inherited
+from evalcluster.stats.rankings import Ints
 from evalcluster.stats.selection.goals import Goal, is_answered, risk_for
-from evalcluster.stats.selection.score_estimate import Round, ScoreEstimate
-from evalcluster.workflows.select.decision import Saving
+from evalcluster.stats.selection.score_estimate import Round
+from evalcluster.workflows.select.decision import Decision, Saving
 from evalcluster.workflows.select.guide import guidance
+from evalcluster.workflows.select.partial_pool import PartialPool
+from evalcluster.workspace.pool_source import PoolNeed
 
-BATCH_ROUNDS = 5
-# The last round is sized to end well under the risk. It is one look, not one of many.
-_AFTER_LAST_ROUND = 10
+BATCH_ROUNDS = 5  # the default limit in batch mode, where a round can take a day
+# After the last of a limited number of rounds, this many times the usual risk is accepted. That
+# round is sized to end well under the risk, and it is one look at the data rather than one of many.
+_LAST_ROUND_RISK_FACTOR = 10
 
 
 @dataclass(frozen=True)
 class DecisionOptions:
+    """The options that `select` and `gate` share."""
+
     tolerance: float
     confidence: float
     rounds: int | None
@@ -44,227 +51,220 @@ class DecisionOptions:
 
 
 class Rounds:
-    def __init__(self, session: JudgingSession, judge: str | None, terms: DecisionOptions) -> None:
-        self.session, self.terms, workspace = session, terms, session.workspace
-        self.judge_grades = judge_grades = JudgeGrades(workspace, workspace.judge(judge))
-        self._guide = JudgeGrades(workspace, workspace.judge(terms.guide)) if terms.guide else None
-        if self._guide and self._guide.identity == judge_grades.identity:
+    """Picks the pairs that bear on a goal, has them judged, and repeats until the goal is met.
+
+    Where a method takes `systems`, those are the ones that the goal is about; None means all.
+    """
+
+    def __init__(
+        self, session: JudgingSession, judge: str | None, options: DecisionOptions
+    ) -> None:
+        workspace = session.workspace
+        self.options = options
+        self._session = session
+        self._grades = open_grades(workspace, judge)
+        self._guide = open_grades(workspace, options.guide) if options.guide else None
+        if self._guide and self._guide.identity == self._grades.identity:
             raise SetupError("--guide takes another judge than the one that decides: a cheap one.")
-        is_by_id = judge_grades.is_labels and (not self._guide or self._guide.is_labels)
-        self.pool = workspace.pool if is_by_id else workspace.current_pool()
-        self.metric, self.rankings = workspace.settings.parsed_metrics[0], self.pool.rankings()
-        if self.metric.measure.worth == "judged":
-            raise SetupError(f"{self.metric} says nothing of quality. Put another metric first.")
-        is_batch = judge_grades.judge.settings.mode == "batch"
-        self._limit = terms.rounds or (BATCH_ROUNDS if is_batch else None)
-        self.count = self._bought = 0
-        self.risk = risk_for(terms.confidence)
-        self.stopped: str | None = None
-        self._asked = np.zeros(self.pool.pairs.height, bool)
-        self._labels = judge_grades.pair_status(self.pool.pairs) if judge_grades.is_labels else None
-        self._read()
-        self._guidance: Floats | None = None
-        if self._guide and not self.is_modelled:
+
+        has_model = isinstance(self._grades, ModelGrades) or isinstance(self._guide, ModelGrades)
+        self.pool = workspace.pool(PoolNeed.HASHES if has_model else PoolNeed.IDS)
+        metric = workspace.settings.parsed_metrics[0]
+        if metric.measure.worth == "judged":
+            raise SetupError(f"{metric} says nothing of quality. Put another metric first.")
+        self.partial_pool = PartialPool(
+            self._grades,
+            self.pool,
+            metric,
+            may_predict=options.confidence < 1,
+            retry_failed=session.job.options.retry_failed,
+        )
+        if self._guide and not self.partial_pool.uses_model:
             raise SetupError("--guide helps only with nDCG, DCG or P, and a confidence under 1.")
 
-    def _read(self) -> None:
-        if self._labels is None:
-            self.pair_status = self.judge_grades.pair_status(self.pool.pairs)
-            can_buy = self.pair_status.select(is_open(self.session.job.options.retry_failed))
-            self._open = can_buy.to_series().to_numpy() & ~self._asked
-        else:  # labels cost nothing, but count as judged only once they are looked up
-            asked = pl.Series(self._asked)
-            grade = pl.when(asked).then("grade")
-            self.pair_status = self._labels.with_columns(grade, runs=asked.cast(pl.Int32))
-            self._open = ~self._asked
-        self._grades: Floats = grades_of(self.pair_status)
-        self.__dict__.pop("outlook", None)
+        self.risk = risk_for(options.confidence)  # of a wrong answer, at which to stop
+        self._round_limit = options.rounds
+        if self._round_limit is None and self._grades.judge.settings.mode == "batch":
+            self._round_limit = BATCH_ROUNDS
+        self._rounds_done = 0
+        self._pairs_bought = 0
+        self._record_key: list[Any] | None = None
+        self._stop_reason: str | None = None
 
-    @cached_property
-    def is_modelled(self) -> bool:
-        is_linear = self.metric.name in LINEAR and np.ptp(self._levels) > 0
-        return bool(is_linear and self.terms.confidence < 1)
-
-    @property
-    def _levels(self) -> Floats:
-        judge = self.judge_grades.judge
-        return self.metric.worth(np.arange(judge.rubric.top_grade + 1.0), judge.relevant_from)
-
-    @cached_property
-    def _forecaster(self) -> Forecaster:
-        first = pl.col("row")
-        if not self.judge_grades.is_labels:
-            first = first.min().over("query_id", "doc_hash")
-        text = self.pool.pairs.with_row_index("row").select(first).to_series().to_numpy()
-        return Forecaster(self.rankings, self.metric, self._levels, text, self._guidance)
-
-    def _be_guided(self, guide: JudgeGrades, among: Collection[str] | None) -> None:
-        wanted = self._scoring(among)
-        own = self.pool.pairs[wanted]
-        if estimate(guide, own).calls:
-            self._confirm_cost(among, {guide: own})
-            self.session.judge_confirmed({guide: own})
-            self.session.raise_errors()
-        self._guidance = np.full(self.pool.pairs.height, np.nan)
-        self._guidance[wanted] = guidance(guide, own)
-        del self._forecaster, self.outlook
-
-    def bounded(self) -> Bounded:
-        ends = self.metric.bounds(self.rankings, self._grades, *self.judge_grades.scale)
-        return Bounded(self.rankings, self.metric, *ends)
-
-    @cached_property
-    def outlook(self) -> ScoreEstimate:
-        ungraded = np.isnan(self._grades)
-        if not (self.is_modelled and ungraded.any()):
-            return self.bounded()
-        worth = self.metric.worth(self._grades, self.judge_grades.judge.relevant_from)
-        failed = ungraded & (self.pair_status["runs"] > 0).to_numpy()
-        return self._forecaster(np.where(ungraded, np.nan, worth), failed)
-
-    def pursue(self, goal: Goal, among: Collection[str] | None = None) -> bool:
-        """Whether the goal's question was answered. If not, `stopped` says why."""
-        self._decision = self._decision_on(goal)
-        if self._decision:
-            self.count, self._bought = self.session.workspace.records.rounds(self._decision)
-        if not self.judge_grades.is_labels and self.judge_grades.stored_judgments.has_batches:
-            self.buy(np.array([], int), among)
+    def judge_until_answered(self, goal: Goal, systems: Collection[str] | None = None) -> bool:
+        """Judges round by round, and returns whether the goal's question was answered."""
+        partial_pool = self.partial_pool
+        self._resume(goal, systems)
         while True:
-            left = None if self._limit is None else self._limit - self.count
-            if left == 0:
-                self.risk = risk_for(self.terms.confidence) * _AFTER_LAST_ROUND
-            question = goal.question(self.outlook, self.risk)
-            if is_answered(question, self.outlook):
+            rounds_left = None
+            if self._round_limit is not None:
+                rounds_left = self._round_limit - self._rounds_done
+            if rounds_left == 0:
+                self.risk = risk_for(self.options.confidence) * _LAST_ROUND_RISK_FACTOR
+            question = goal.question(partial_pool.estimate, self.risk)
+            if is_answered(question, partial_pool.estimate):
                 return True
-            if self._has_stopped():
+            if self._has_judge_stopped():
                 return False
-            if self._guide and self._guidance is None and "_forecaster" in vars(self):
-                self._be_guided(self._guide, among)
+            if self._guide and partial_pool.needs_guidance:
+                self._consult_guide(self._guide, systems)
                 continue
-            if left == 0:
-                self.stopped = f"{counted(self.count, 'round')} did not settle it."
-                self._keep(0, 0)
-                return self._is_proved(goal)
-            random = np.random.default_rng([self.terms.seed, int(self._open.sum()), self.count])
-            round_ = Round(self.count, left and left - 1, self._bought, self._open, random)
-            pairs = self.outlook.pick(question, round_)
+            if rounds_left == 0:
+                self._stop_reason = f"{counted(self._rounds_done, 'round')} did not settle it."
+                self._save_count(rounds=0, pairs=0)  # the next command gets as many again
+                return self._is_answered_by_bounds(goal)
+            pairs = partial_pool.estimate.pick(question, self._next_round(rounds_left))
             if not len(pairs):
-                return self._is_proved(goal)
-            self._play(pairs, among)
+                return self._is_answered_by_bounds(goal)
+            self._judge_round(pairs, systems)
 
-    def _play(self, pairs: Ints, among: Collection[str] | None) -> None:
-        """A round is on record before it is bought, and comes off if it is cut short."""
-        self._confirm_cost(among)
-        before = self.count, self._bought
-        self.count, self._bought = self.count + 1, self._bought + len(pairs)
-        self._keep(self.count, self._bought)
-        try:
-            self.buy(pairs, among)
-        finally:
-            if (
-                self.session.progress[self.judge_grades].ended_early
-                and not self.judge_grades.stored_judgments.has_batches
-            ):
-                self._keep(*before)
-
-    def _keep(self, rounds: int, pairs: int) -> None:
-        if self._decision:
-            self.session.workspace.records.save_rounds(self._decision, rounds, pairs)
-
-    def _is_proved(self, goal: Goal) -> bool:
-        """The ranges can decide where the model has too few grades to be believed."""
-        bounded = self.bounded()
-        if is_proved := is_answered(goal.question(bounded, self.risk), bounded):
-            self.outlook = bounded
-        return is_proved
-
-    def _has_stopped(self) -> bool:
-        reasons = (tally.stopped for tally in self.session.progress.values())
-        self.stopped = next(filter(None, reasons), None)
-        return self.stopped is not None
-
-    def _decision_on(self, goal: Goal) -> list[Any] | None:
-        """Limited rounds may be spread over several commands, which count them under this."""
-        if self._limit is None or self.judge_grades.is_labels:
-            return None
-        judge, asked = (
-            self.judge_grades.judge,
-            [repr(goal), str(self.metric), self.terms.confidence],
-        )
-        graded_by = [judge.settings.model_dump_json(), judge.rubric.model_dump_json()]
-        return [*asked, self._limit, self.pool.content, *graded_by]
-
-    def buy(self, pairs: Ints, among: Collection[str] | None = None) -> None:
-        self._confirm_cost(among)
-        self._asked[pairs] = True
-        self.session.judge_confirmed({self.judge_grades: self.pool.pairs[np.sort(pairs)]})
-        self.session.raise_errors()
-        self._read()
-
-    def results_of(self, systems: Collection[str], depth: int | None = None) -> Ints:
-        rankings, numbers = self.rankings.top(depth), list(map(self.pool.systems.index, systems))
-        return np.unique(rankings.pair[np.isin(rankings.list // rankings.queries, numbers)])
-
-    def finish(self, systems: Collection[str]) -> bool:
-        """Judges all of these systems' results. Says whether any was still to be judged."""
-        pairs = self.results_of(systems)
-        pairs = pairs[self._open[pairs]]
-        if self._has_stopped() or not len(pairs):
+    def judge_in_full(self, systems: Collection[str]) -> bool:
+        """Judges all of these systems' results, and returns whether any was still to be judged."""
+        pairs = self.partial_pool.results_of(systems)
+        pairs = pairs[self.partial_pool.is_open[pairs]]
+        if self._has_judge_stopped() or not len(pairs):
             return False
-        self.buy(pairs)
+        self._judge(pairs, None)
         return True
 
-    def _scoring(self, among: Collection[str] | None = None) -> Ints:
-        return self.results_of(among or self.pool.systems, self.metric.cutoff)
+    def decision(self, systems: Collection[str] | None = None) -> Decision:
+        """Returns what was judged and spent, and every system's estimate in the pool's order."""
+        partial_pool = self.partial_pool
+        coverage = self._grades.coverage(partial_pool.pair_status, self._session.job.id)
+        notes = [*sentences(self.pool.notes), *self._session.estimate_notes()]
+        return Decision(
+            **inherited(coverage, self._session.spent()),
+            metric=str(partial_pool.metric),
+            queries=len(self.pool.queries),
+            tolerance=self.options.tolerance,
+            confidence=self.options.confidence if partial_pool.uses_model else 1.0,
+            rounds=self._rounds_done,
+            seed=self.options.seed,
+            saving=self._saving(systems, coverage.pool.judged),
+            systems=partial_pool.estimated_systems(),
+            notes=list(dict.fromkeys(notes)),
+        )
+
+    def why_unanswered(self, command: str) -> str:
+        """Returns why the question is not answered, and what to do."""
+        if self._stop_reason:
+            return f"{self._stop_reason} `evalcluster {command}` goes on from here."
+        failed = self.partial_pool.pair_status.filter(HAS_FAILED)
+        reason = self._grades.why_incomplete(failed, settled=False, command=command)
+        return reason or "No judgment can settle it."
+
+    def _resume(self, goal: Goal, systems: Collection[str] | None) -> None:
+        """Picks up an earlier command's work: its count of limited rounds, and its open batches."""
+        if not isinstance(self._grades, ModelGrades):
+            return
+        if self._round_limit is not None:
+            judge = self._grades.judge
+            # The store counts the rounds under a hash of this, so its form must never change.
+            self._record_key = [
+                repr(goal),
+                str(self.partial_pool.metric),
+                self.options.confidence,
+                self._round_limit,
+                self.pool.content,
+                judge.settings.model_dump_json(),
+                judge.rubric.model_dump_json(),
+            ]
+            records = self._session.workspace.records
+            self._rounds_done, self._pairs_bought = records.rounds(self._record_key)
+        if self._has_open_batches():
+            self._judge(np.array([], int), systems)  # asking for no pairs only collects them
+
+    def _next_round(self, rounds_left: int | None) -> Round:
+        is_open = self.partial_pool.is_open
+        return Round(
+            self._rounds_done,
+            None if rounds_left is None else rounds_left - 1,
+            self._pairs_bought,
+            is_open,
+            np.random.default_rng([self.options.seed, int(is_open.sum()), self._rounds_done]),
+        )
+
+    def _judge_round(self, pairs: Ints, systems: Collection[str] | None) -> None:
+        """Judges a round. It is counted before it is bought, and uncounted if it is cut short."""
+        self._confirm_cost(systems)
+        rounds_before = self._rounds_done
+        pairs_before = self._pairs_bought
+        self._rounds_done += 1
+        self._pairs_bought += len(pairs)
+        self._save_count(self._rounds_done, self._pairs_bought)
+        try:
+            self._judge(pairs, systems)
+        finally:
+            if self._session.progress[self._grades].ended_early and not self._has_open_batches():
+                self._save_count(rounds_before, pairs_before)
+
+    def _judge(self, pairs: Ints, systems: Collection[str] | None) -> None:
+        self._confirm_cost(systems)
+        self._session.judge_confirmed({self._grades: self.pool.pairs[np.sort(pairs)]})
+        self._session.raise_errors()
+        self.partial_pool.record_requested(pairs)
+
+    def _consult_guide(self, guide: JudgeGrades, systems: Collection[str] | None) -> None:
+        """Has the guide grade every result that is scored, and uses that in the predictions."""
+        positions = self.partial_pool.scored_results(systems)
+        pairs = self.pool.pairs[positions]
+        if estimate(guide, pairs).calls:
+            self._confirm_cost(systems, for_guide={guide: pairs})
+            self._session.judge_confirmed({guide: pairs})
+            self._session.raise_errors()
+        self.partial_pool.use_guidance(positions, guidance(guide, pairs))
 
     def _confirm_cost(
-        self, among: Collection[str] | None, also: Mapping[JudgeGrades, pl.DataFrame] | None = None
+        self, systems: Collection[str] | None, for_guide: WantedPairs | None = None
     ) -> None:
-        """The estimate is of all that could be needed. A decision that is in hand needs none."""
-        most = dict(also or {})
-        if self.judge_grades not in self.session.estimates:
-            needs_pool = self.metric.measure.uses_pool or among is None  # `--finish` goes deeper
-            pairs = self.pool.pairs if needs_pool else self.pool.pairs[self._scoring(among)]
-            most = {self.judge_grades: pairs, **most}
-        if most:
-            self.session.confirm_cost(
-                most,
-                lambda judge_grades, own, retry: estimate(
-                    judge_grades, own, retry, is_ceiling=judge_grades is self.judge_grades
-                ),
-            )
+        """Shows the cost of all that could be needed, before the first pair is bought.
 
-    def summary(self, among: Collection[str] | None = None) -> dict[str, Any]:
-        """The fields of `Decision`. The saving is against the top results of `among`, or of all."""
-        judge_grades, failed = self.judge_grades, pl.col("runs") > 0
-        coverage = judge_grades.coverage(self.pair_status, failed, self.session.job.id)
-        lacking = self.pair_status[self._scoring(among)]
-        if not judge_grades.is_labels:
-            is_new = pl.col("grade").is_null() | (pl.col("job") == self.session.job.id)
-            lacking = lacking.filter(is_new, ~pl.col("repeat"))
-        judged = coverage["pool"].judged
-        saving = Saving(
-            whole=lacking.height,
-            whole_usd=dollars_for(judge_grades, self.pool, lacking),
-            times=lacking.height / judged if judged else None,
+        A question that the stored grades answer never gets here, and so needs no estimate.
+        """
+        wanted: dict[JudgeGrades, pl.DataFrame] = {}
+        if self._grades not in self._session.estimates:
+            # `select --finish` goes below the cut-off, and so does a metric relative to the pool.
+            if systems is None or self.partial_pool.metric.measure.uses_pool:
+                wanted[self._grades] = self.pool.pairs
+            else:
+                wanted[self._grades] = self.pool.pairs[self.partial_pool.scored_results(systems)]
+        wanted.update(for_guide or {})
+
+        def estimator(grades: JudgeGrades, pairs: pl.DataFrame, retry_failed: bool) -> Estimate:
+            return estimate(grades, pairs, retry_failed, is_ceiling=grades is self._grades)
+
+        if wanted:
+            self._session.confirm_cost(wanted, estimator)
+
+    def _is_answered_by_bounds(self, goal: Goal) -> bool:
+        """Returns whether the ranges alone decide, as they can with too few grades for a model."""
+        bounds = self.partial_pool.bounds()
+        if not is_answered(goal.question(bounds, self.risk), bounds):
+            return False
+        self.partial_pool.use_estimate(bounds)
+        return True
+
+    def _has_judge_stopped(self) -> bool:
+        """Returns whether a judge has stopped early, as at the budget, and keeps its reason."""
+        reasons = (progress.stopped for progress in self._session.progress.values())
+        self._stop_reason = next((reason for reason in reasons if reason), None)
+        return self._stop_reason is not None
+
+    def _has_open_batches(self) -> bool:
+        return isinstance(self._grades, ModelGrades) and self._grades.stored_judgments.has_batches
+
+    def _save_count(self, rounds: int, pairs: int) -> None:
+        if self._record_key:
+            self._session.workspace.records.save_rounds(self._record_key, rounds, pairs)
+
+    def _saving(self, systems: Collection[str] | None, judged: int) -> Saving:
+        """Compares what was judged with judging all of these systems' scored results."""
+        needed = self.partial_pool.pair_status[self.partial_pool.scored_results(systems)]
+        if isinstance(self._grades, ModelGrades):  # what the store had already would be reused
+            was_lacking = IS_UNGRADED | (pl.col("job") == self._session.job.id)
+            needed = needed.filter(was_lacking, ~IS_REPEAT)
+        return Saving(
+            whole=needed.height,
+            whole_usd=full_price(self._grades, self.pool, needed),
+            times=needed.height / judged if judged else None,
         )
-        said = (note for own in self.session.estimates.values() for note in own.notes)
-        return {
-            **coverage,
-            **self.session.totals(),
-            "metric": str(self.metric),
-            "queries": len(self.pool.queries),
-            "tolerance": self.terms.tolerance,
-            "confidence": self.terms.confidence if self.is_modelled else 1.0,
-            "rounds": self.count,
-            "seed": self.terms.seed,
-            "saving": saving,
-            "notes": list(dict.fromkeys([*sentences(self.pool.notes), *said])),
-        }
-
-    def why_open(self, command: str) -> str:
-        """Why the question is not answered, and what to do."""
-        if self.stopped:
-            return f"{self.stopped} `evalcluster {command}` goes on from here."
-        failed = self.pair_status.filter(pl.col("runs") > 0)
-        return self.judge_grades.unfinished(failed, False, command) or "No judgment can settle it."

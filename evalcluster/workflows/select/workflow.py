@@ -1,90 +1,120 @@
-"""Find the best system with as few judgments as it takes."""
+"""Finds the best system with as few judgments as it takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evalcluster.errors import examples
-from evalcluster.scoring.comparison import board_of
+from evalcluster.grading.session import JudgingSession
+from evalcluster.results.base import inherited
+from evalcluster.scoring.comparison import study_leaderboard
 from evalcluster.scoring.leaderboard import recommend
 from evalcluster.scoring.results import Leaderboard
+from evalcluster.scoring.wording import has_ranges
 from evalcluster.stats import bootstrap
 from evalcluster.stats.selection.goals import Best, Swaps, risks
-from evalcluster.workflows.select.partial_scores import estimated_systems
 from evalcluster.workflows.select.result import Selection
-from evalcluster.workflows.select.rounds import Rounds
+from evalcluster.workflows.select.rounds import DecisionOptions, Rounds
+
+_Z_ONE_SIDED_95 = 1.645
 
 
 @dataclass(frozen=True)
-class _Field:
-    """The systems by name, the leader first in each list."""
+class _Rivals:
+    """How the other systems stand against the leader. Each list starts with the leader."""
 
-    order: list[int]
-    undecided: list[str]
-    contenders: list[str]
-    tied: list[str]  # or perhaps so
-    surely_tied: list[str]
+    order: list[int]  # every system, by its estimated gap to the leader
+    undecided: list[str]  # could still beat it by more than the tolerance
+    contenders: list[str]  # may be as good
+    maybe_tied: list[str]  # are or may be tied with it, on other queries
+    surely_tied: list[str]  # are tied with it, however the unjudged pairs turn out
+
+    @property
+    def lead(self) -> str:
+        """Whether the leader would stay ahead on other queries."""
+        if len(self.surely_tied) > 1:
+            return "tie"
+        return "unclear" if len(self.maybe_tied) > 1 else "holds"
 
 
-def select(rounds: Rounds, finish: bool) -> Selection:
-    goal, workspace = Best(rounds.terms.tolerance), rounds.session.workspace
-    is_decided = rounds.pursue(goal)
-    field = _field(rounds, goal)
-    while finish and is_decided and rounds.finish(field.contenders):
-        is_decided = rounds.pursue(goal)  # more grades can reopen the question
-        field = _field(rounds, goal)
-    finished = _finished(rounds, field.contenders) if finish and is_decided else None
+def select(
+    session: JudgingSession, judge: str | None, options: DecisionOptions, *, finish: bool
+) -> Selection:
+    """Judges until a system is known to be within the tolerance of the best.
 
+    With `finish`, it goes on to judge all results of the systems that may be as good.
+    """
+    rounds = Rounds(session, judge, options)
+    goal = Best(options.tolerance)
+    is_decided = rounds.judge_until_answered(goal)
+    rivals = _rivals(rounds)
+    while finish and is_decided and rounds.judge_in_full(rivals.contenders):
+        is_decided = rounds.judge_until_answered(goal)  # more grades can reopen the question
+        rivals = _rivals(rounds)
+    finished = _leaderboard_of(rounds, rivals.contenders) if finish and is_decided else None
+
+    command = "select --finish" if finish else "select"
     incomplete = None
     if not is_decided:
-        undecided = f"Any of {examples(field.undecided, 8)} could still be best."
-        incomplete = f"{undecided} {rounds.why_open('select' + ' --finish' * finish)}"
-    elif finished and any(system.ranges for system in finished.systems):
-        incomplete = f"The contenders are not judged in full. {rounds.why_open('select --finish')}"
-    tied = field.surely_tied if is_decided else []
-    recommended, notes = recommend(tied, workspace.attributes, workspace.settings.prefer)
-    if len(rounds.pool.queries) < bootstrap.FEWEST_QUERIES and len(field.order) > 1:
+        problem = f"Any of {examples(rivals.undecided, 8)} could still be best."
+        incomplete = f"{problem} {rounds.why_unanswered(command)}"
+    elif finished and has_ranges(finished):
+        incomplete = f"The contenders are not judged in full. {rounds.why_unanswered(command)}"
+
+    config = session.workspace.config
+    tied = rivals.surely_tied if is_decided else []
+    recommended, notes = recommend(tied, config.attributes, config.settings.prefer)
+    if not bootstrap.has_enough_queries(len(rounds.pool.queries)) and len(rivals.order) > 1:
         notes.append(bootstrap.TOO_FEW)
-    summary, systems = rounds.summary(), estimated_systems(rounds)
+    decision = rounds.decision()
+    decision = replace(decision, systems=[decision.systems[system] for system in rivals.order])
     return Selection(
-        **summary | {"notes": summary["notes"] + notes},
-        systems=[systems[one] for one in field.order],
-        winner=field.contenders[0] if is_decided else None,
-        undecided=[] if is_decided else field.undecided,
-        contenders=field.contenders,
-        best=field.tied,
-        lead="tie" if field.surely_tied[1:] else "unclear" if field.tied[1:] else "holds",
+        **inherited(decision),
+        winner=rivals.contenders[0] if is_decided else None,
+        undecided=[] if is_decided else rivals.undecided,
+        contenders=rivals.contenders,
+        best=rivals.maybe_tied,
+        lead=rivals.lead,
         recommended=recommended,
         finished=finished,
+        notes=decision.notes + notes,
         incomplete=incomplete,
     )
 
 
-def _field(rounds: Rounds, goal: Best) -> _Field:
-    outlook = rounds.outlook
-    leader = outlook.leader
-    leads = outlook.leads(leader)
-    numbers = np.arange(len(leads.error))
-    order = np.lexsort((np.round(leads.middle, 10), numbers != leader))
+def _rivals(rounds: Rounds) -> _Rivals:
+    estimate = rounds.partial_pool.estimate
+    tolerance = rounds.options.tolerance
+    query_count = len(rounds.pool.queries)
+    leader = estimate.leader
+    leads = estimate.leads(leader)
+    is_rival = np.arange(len(rounds.pool.systems)) != leader
+    order = np.lexsort((np.round(leads.middle, 10), is_rival))
 
-    def named(chosen: np.ndarray) -> list[str]:
-        return [rounds.pool.systems[one] for one in order if chosen[one] or one == leader]
+    def leader_and(is_chosen: NDArray[np.bool]) -> list[str]:
+        chosen = (system for system in order if is_chosen[system] or system == leader)
+        return [rounds.pool.systems[system] for system in chosen]
 
-    swaps, least = Swaps.of(leads, rounds.terms.seed), leads.middle - leads.reach
-    are_few = len(rounds.pool.queries) < bootstrap.FEWEST_QUERIES
-    tied = (swaps.expected > bootstrap.TIED_ABOVE) | are_few
-    slack = least + goal.tolerance + bootstrap.EQUAL_WITHIN
-    at_risk = risks(slack, leads.error) > rounds.risk / len(order)
-    return _Field(
+    swaps = Swaps.of(leads, rounds.options.seed)
+    maybe_tied = bootstrap.is_tied(swaps.expected, query_count)
+    least_lead = leads.middle - leads.reach
+    may_be_close = least_lead - _Z_ONE_SIDED_95 * leads.error < tolerance
+    risk_of_being_better = risks(least_lead + tolerance + bootstrap.EQUAL_WITHIN, leads.error)
+    could_be_better = risk_of_being_better > rounds.risk / len(order)
+    return _Rivals(
         order=order.tolist(),
-        undecided=named(at_risk | (not outlook.is_grounded)),
-        contenders=named(tied | (least - 1.645 * leads.error < goal.tolerance)),
-        tied=named(tied),
-        surely_tied=named((swaps.least > bootstrap.TIED_ABOVE) & tied | are_few),
+        undecided=leader_and(could_be_better | (not estimate.is_grounded)),
+        contenders=leader_and(maybe_tied | may_be_close),
+        maybe_tied=leader_and(maybe_tied),
+        surely_tied=leader_and(maybe_tied & bootstrap.is_tied(swaps.least, query_count)),
     )
 
 
-def _finished(rounds: Rounds, contenders: list[str]) -> Leaderboard:
-    judge_grades, pool = rounds.judge_grades, rounds.pool.narrowed(systems=contenders)
-    pair_status = rounds.pair_status[rounds.results_of(contenders)]
-    return board_of(judge_grades, pool, judge_grades.bounds(pool, pair_status), rounds.terms.seed)
+def _leaderboard_of(rounds: Rounds, contenders: list[str]) -> Leaderboard:
+    """Returns the leaderboard that a study of only these systems would have."""
+    partial_pool = rounds.partial_pool
+    pool = rounds.pool.narrowed(systems=contenders)
+    pair_status = partial_pool.pair_status[partial_pool.results_of(contenders)]
+    bounds = partial_pool.grades.bounds(pool, pair_status)
+    return study_leaderboard(partial_pool.grades, pool, bounds, rounds.options.seed)

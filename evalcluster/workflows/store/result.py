@@ -12,6 +12,8 @@ from evalcluster.results.base import BAD_INPUT, DONE, Result
 
 @dataclass(frozen=True)
 class CheckpointStatus:
+    """What the store holds under one checkpoint."""
+
     checkpoint: str
     judgments: int
     failed: int  # pairs that have failures and no grade
@@ -23,6 +25,8 @@ class CheckpointStatus:
 
 @dataclass(frozen=True, kw_only=True)
 class StoreStatus(Result):
+    """What the store holds, and what was paid for it."""
+
     store: str
     checkpoints: list[CheckpointStatus]
     rescores_usd: float  # spent on drift checks
@@ -31,25 +35,28 @@ class StoreStatus(Result):
     def show_body(self, out: Terminal) -> None:
         rows = [
             [
-                own.checkpoint,
-                *(
-                    f"{count:,}"
-                    for count in (own.judgments, own.failed, own.open_batches, own.parts)
-                ),
-                f"{own.bytes / 1e6:,.1f} MB",
-                dollars(own.cost_usd),
+                status.checkpoint,
+                f"{status.judgments:,}",
+                f"{status.failed:,}",
+                f"{status.open_batches:,}",
+                f"{status.parts:,}",
+                f"{status.bytes / 1e6:,.1f} MB",
+                dollars(status.cost_usd),
             ]
-            for own in self.checkpoints
+            for status in self.checkpoints
         ]
-        out.table(
-            ["Checkpoint", "Judgments", "Failed", "Open batches", "Parts", "Size", "Spent"], rows
-        )
-        checks = f", {dollars(self.rescores_usd)} of it on drift checks" * bool(self.rescores_usd)
-        out.say(f"{self.store}: {dollars(self.cost_usd)} spent in all{checks}.")
+        header = ["Checkpoint", "Judgments", "Failed", "Open batches", "Parts", "Size", "Spent"]
+        out.table(header, rows)
+        total = f"{self.store}: {dollars(self.cost_usd)} spent in all"
+        if self.rescores_usd:
+            total += f", {dollars(self.rescores_usd)} of it on drift checks"
+        out.say(f"{total}.")
 
 
 @dataclass(frozen=True)
 class StoredFailure(Failure):
+    """A failed pair, with the judge's raw reply."""
+
     checkpoint: str
     raw: str | None
     cost_usd: float  # of all its attempts
@@ -57,6 +64,8 @@ class StoredFailure(Failure):
 
 @dataclass(frozen=True, kw_only=True)
 class FailureList(Result):
+    """The pairs that have failed and still have no grade."""
+
     failures: list[StoredFailure]
 
     def show_body(self, out: Terminal) -> None:
@@ -68,6 +77,8 @@ class FailureList(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Verification(Result):
+    """The outcome of reading every file of the store."""
+
     files: int
     damaged: dict[str, str]  # each file, with what is wrong
     set_aside: bool
@@ -78,8 +89,9 @@ class Verification(Result):
         return BAD_INPUT if self.error else DONE
 
     def show_body(self, out: Terminal) -> None:
+        action = "; set aside" if self.set_aside else ""
         for key, problem in self.damaged.items():
-            out.say(f"{key}: {problem}{'; set aside' * self.set_aside}", "red")
+            out.say(f"{key}: {problem}{action}", "red")
         out.say(f"Read {counted(self.files, 'file')}; {len(self.damaged):,} damaged.")
         if self.error:
             out.say(f"Error: {self.error}", "bold red")
@@ -87,6 +99,8 @@ class Verification(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Compaction(Result):
+    """How many parts were merged into how many."""
+
     merged: int
     written: int
 
@@ -96,6 +110,8 @@ class Compaction(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Forgetting(Result):
+    """How many documents were forgotten."""
+
     documents: int
     rows: int  # that lost text
 

@@ -25,24 +25,22 @@ class JobRecord:
 
 @dataclass(frozen=True, kw_only=True)
 class JobList(Result):
+    """Some of a cluster's jobs."""
+
     jobs: list[JobRecord]  # oldest first
 
     def show_body(self, out: Terminal) -> None:
-        rows = [
-            [
-                j.id,
-                j.submitted,
-                j.study,
-                j.command,
-                j.state if j.status is None else f"exit {j.status}",
-            ]
-            for j in self.jobs
-        ]
+        rows = []
+        for job in self.jobs:
+            state = job.state if job.status is None else f"exit {job.status}"
+            rows.append([job.id, job.submitted, job.study, job.command, state])
         out.table(["Job", "Submitted", "Study", "Command", "State"], rows, left=5)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Submission(Result):
+    """A submitted job and, once it has ended, the result of its command."""
+
     job: JobRecord
     address: str
     status: int | None = None  # the command's exit status, once it has ended
@@ -55,10 +53,10 @@ class Submission(Result):
         return super().exit_status if self.status is None else self.status
 
     def to_dict(self) -> dict[str, Any]:
-        """The command's own object, so that a script reads a submitted one as it does any other."""
-        own = {key: value for key, value in super().to_dict().items() if value not in (None, [])}
-        del own["answer"]
-        return {"notes": [], "incomplete": None} | self.answer | own
+        """Returns the command's own JSON with the job's fields added, so one script reads both."""
+        of_job = {key: value for key, value in super().to_dict().items() if value not in (None, [])}
+        del of_job["answer"]
+        return {"notes": [], "incomplete": None} | self.answer | of_job
 
     def show_body(self, out: Terminal) -> None:
         job = self.job

@@ -1,1 +1,1 @@
-"""Everything that a report shows, gathered with no call to a judge."""
+"""Gathers the figures that a report shows, with no call to a judge. `page/` draws them."""

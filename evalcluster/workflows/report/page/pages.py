@@ -1,4 +1,4 @@
-"""Fills the templates."""
+"""Fills the HTML templates with a study's findings."""
 
 import base64
 import hashlib
@@ -17,127 +17,137 @@ from markupsafe import Markup
 from evalcluster.display.text import dollars, escape_controls
 from evalcluster.errors import SetupError, counted
 from evalcluster.grading.judge_grades import JudgeGrades
+from evalcluster.grading.label_grades import LabelGrades
 from evalcluster.scoring import wording
 from evalcluster.scoring.bounds import resampled, rows
 from evalcluster.stats import bootstrap
-from evalcluster.workflows.drift.history import Series
-from evalcluster.workflows.report.findings import examples
-from evalcluster.workflows.report.findings.costs import growth
-from evalcluster.workflows.report.findings.judges import Judges, from_checks, judges
+from evalcluster.workflows.drift.history import CheckSeries
+from evalcluster.workflows.report.findings.costs import pool_growth
+from evalcluster.workflows.report.findings.examples import (
+    LONGEST_TEXT,
+    ExampleQuery,
+    depth_shown,
+    example_queries,
+)
+from evalcluster.workflows.report.findings.judges import (
+    JudgeFindings,
+    agreements_from_checks,
+    judge_findings,
+)
 from evalcluster.workflows.report.findings.provenance import provenance
-from evalcluster.workflows.report.findings.ranking import ScoredStudy, about_judges, answer
+from evalcluster.workflows.report.findings.scored_study import ScoredStudy, score_study
 from evalcluster.workflows.report.findings.slices import slices
 from evalcluster.workflows.report.page import charts
 from evalcluster.workflows.report.page.plot import shortened
 
-_EXAMPLES_BYTES = 7_000_000
-_IN_HEAT_MAP = 100
+_MOST_BYTES_OF_EXAMPLES = 7_000_000
+_MOST_SYSTEMS_IN_TIES_MAP = 100
 
 
-def study_page(found: ScoredStudy, history: list[Series], concerns: list[str], text: bool) -> str:
-    board, shown = found.board, _that_fit(examples.examples(found, text))
+def study_page(
+    study: ScoredStudy, history: list[CheckSeries], concerns: list[str], *, text: bool
+) -> str:
+    """Returns the HTML of a study's whole report."""
     return _render(
         "study.html",
-        found.judge_grades,
-        history,
-        concerns,
-        text,
-        board=board,
-        swaps=_swaps(found),
-        trade_offs=charts.trade_offs(board, found.judge_grades.workspace.settings.prefer),
-        by_tag=slices(found, text),
-        steps=growth(found),
-        judges=judges(found, history),
-        examples=shown,
-        answered=len(found.pool.answered),
-        depth_shown=examples.depth_shown(found),
-        longest_text=examples.LONGEST_TEXT,
-        provenance=provenance(found.judge_grades, text),
+        study.grades,
+        history=history,
+        concerns=concerns,
+        has_text=text,
+        board=study.board,
+        examples=_examples_as_json(example_queries(study, text=text)),
+        swaps=_swap_probabilities(study),
+        trade_offs=charts.trade_offs(study.board, study.grades.workspace.settings.prefer),
+        by_tag=slices(study, text=text),
+        steps=pool_growth(study),
+        judges=judge_findings(study, history),
+        answered=len(study.pool.answered),
+        depth_shown=depth_shown(study),
+        longest_text=LONGEST_TEXT,
+        provenance=provenance(study.grades, text=text),
     )
 
 
 def drift_page(
-    judge_grades: JudgeGrades, history: list[Series], seed: int, text: bool
-) -> tuple[str, list[str]]:
-    """Also returns its concerns."""
+    grades: JudgeGrades, history: list[CheckSeries], concerns: list[str], seed: int, *, text: bool
+) -> str:
+    """Returns the HTML of a report on the judges alone."""
     if not history:
         raise SetupError(
-            f"The study {judge_grades.workspace.name} has no drift check. Run `evalcluster drift`."
+            f"The study {grades.workspace.name} has no drift check. Run `evalcluster drift`."
         )
     try:
-        found = judges(answer(judge_grades, seed, text), history)
-    except SetupError:  # the checks stand even where the pool cannot be had
+        judges = judge_findings(score_study(grades, seed, text=text), history)
+    except SetupError:  # the checks can be shown even if the pool cannot be read
         note = "Only the drift checks are shown. `evalcluster compare` says why."
-        found = Judges(agreements=from_checks(history), notes=[note])
-    concerns = about_judges(judge_grades, [own for own in history if own.is_current])
-    return _render("drift.html", judge_grades, history, concerns, text, judges=found), concerns
+        judges = JudgeFindings(agreements=agreements_from_checks(history), notes=[note])
+    return _render(
+        "drift.html", grades, history=history, concerns=concerns, has_text=text, judges=judges
+    )
 
 
-def _swaps(found: ScoredStudy) -> list[list[float]]:
-    """For the best systems in order: how often the lower of two comes out above the higher."""
-    best = rows(found.bounds, found.order[:_IN_HEAT_MAP])
-    upper = np.triu(bootstrap.standings(*best, *resampled(best, found.board.seed)).swaps, 1)
-    swaps: list[list[float]] = (upper + upper.T).tolist()
-    return swaps
+def _swap_probabilities(study: ScoredStudy) -> list[list[float]]:
+    """Returns, for each two of the best systems, how often the lower comes out above the higher."""
+    best = rows(study.bounds, study.order[:_MOST_SYSTEMS_IN_TIES_MAP])
+    upper = np.triu(bootstrap.standings(*best, *resampled(best, study.board.seed)).swaps, 1)
+    symmetric: list[list[float]] = (upper + upper.T).tolist()
+    return symmetric
 
 
-def _that_fit(candidates: list[examples.Example]) -> list[Markup]:
-    """Each as JSON, for as long as there is room."""
+def _examples_as_json(examples: list[ExampleQuery]) -> list[Markup]:
+    """Returns as many examples as there is room for, and at least one, for the page's script."""
     kept: list[Markup] = []
-    room = _EXAMPLES_BYTES
-    for example in candidates:
-        fields = vars(example) | {
+    total_bytes = 0
+    for example in examples:
+        fields = {
             "name": _readable(example.name),
             "query": _readable(example.query),
             "documents": [list(map(_readable, document)) for document in example.documents],
+            "rankings": example.rankings,
+            "scores": example.scores,
         }
-        packed = htmlsafe_json_dumps(fields, ensure_ascii=False, separators=(",", ":"))
-        room -= len(packed.encode())
-        if room < 0 and kept:
+        as_json = htmlsafe_json_dumps(fields, ensure_ascii=False, separators=(",", ":"))
+        total_bytes += len(as_json.encode())
+        if total_bytes > _MOST_BYTES_OF_EXAMPLES and kept:
             break
-        kept.append(packed)
+        kept.append(as_json)
     return kept
 
 
 def _readable(value: Any) -> Any:
-    """HTML escaping leaves control characters and direction marks as they are."""
-    is_plain = isinstance(value, str) and not isinstance(value, Markup)
-    return escape_controls(value.replace("\t", " ")) if is_plain else value
+    """Spells out a string's control characters and direction marks, which HTML escaping leaves."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return escape_controls(value.replace("\t", " "))
+    return value
 
 
 def _prose(sentence: str) -> Markup:
-    """Messages put commands in backticks."""
-    pieces = enumerate(re.split(r"`([a-z][a-z -]*)`", _readable(sentence)))
-    return Markup().join(Markup("<code>{}</code>").format(p) if n % 2 else p for n, p in pieces)
-
-
-def _render(
-    template: str,
-    judge_grades: JudgeGrades,
-    history: list[Series],
-    concerns: list[str],
-    text: bool,
-    **content: Any,
-) -> str:
-    script, style = (
-        files(__package__).joinpath(name).read_text("utf-8") for name in ("page.js", "page.css")
+    """Returns a message as HTML, with each command in backticks set as code."""
+    pieces = re.split(r"`([a-z][a-z -]*)`", _readable(sentence))  # commands are at odd positions
+    return Markup().join(
+        Markup("<code>{}</code>").format(piece) if position % 2 else piece
+        for position, piece in enumerate(pieces)
     )
+
+
+def _render(template: str, grades: JudgeGrades, **content: Any) -> str:
+    """Fills a template with `content`, and with what every page has."""
+    script = files(__package__).joinpath("page.js").read_text("utf-8")
+    style = files(__package__).joinpath("page.css").read_text("utf-8")
     return (
         _environment()
         .get_template(template)
         .render(
-            study=judge_grades.workspace.name,
-            settings=judge_grades.workspace.settings,
-            judge=judge_grades.judge,
-            identity=judge_grades.identity,
-            is_labels=judge_grades.is_labels,
-            history=history,
-            concerns=concerns,
-            has_text=text,
+            study=grades.workspace.name,
+            settings=grades.workspace.settings,
+            judge=grades.judge,
+            identity=grades.identity,
+            is_labels=isinstance(grades, LabelGrades),
             written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
             version=version("evalcluster"),
             style=Markup(style),
             script=Markup(script),
+            # The page's content security policy allows only the script with this hash.
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             **content,
         )
