@@ -2,49 +2,59 @@
 
 import errno
 import re
-import threading
+import socket
 import time
 import warnings
-from collections.abc import Callable
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from evalcluster.errors import SetupError
 
-_PORTS = 4  # jobs on one machine take the next that is free
+if TYPE_CHECKING:
+    from wsgiref.types import StartResponse, WSGIEnvironment
+
+    from prometheus_client import CollectorRegistry
+
+# How many ports are tried, from the given one up. Jobs on one machine take the next that is free.
+_PORTS = 4
 
 
-class MetricsServer(ThreadingHTTPServer):
-    def __init__(self, host: str, port: int, text: Callable[[], str]) -> None:
-        super().__init__((host, port), _Handler)
-        self.text = text
-        self.scraped = time.monotonic()  # when the latest scrape began; at first, the start
-        threading.Thread(target=self.serve_forever, args=[0.1], daemon=True).start()
+class MetricsServer:
+    """prometheus_client's HTTP server, with a note of when it was last scraped."""
+
+    def __init__(self, host: str, port: int, registry: "CollectorRegistry") -> None:
+        from prometheus_client import make_wsgi_app, start_http_server
+
+        # When the latest finished scrape began; before the first, when the server started.
+        self.scraped_at = time.monotonic()
+        self._metrics_app = make_wsgi_app(registry)
+        # Left to itself, the library may take a name such as localhost for its IPv6 address.
+        self._server, _ = start_http_server(port, socket.gethostbyname(host), registry)
+        self._server.set_app(self._serve_scrape)
+
+    def _serve_scrape(
+        self, environ: "WSGIEnvironment", start_response: "StartResponse"
+    ) -> Iterator[bytes]:
+        """Serves the metrics, and notes the scrape only once its reply has been sent."""
+        began = time.monotonic()
+        yield from self._metrics_app(environ, start_response)
+        self.scraped_at = began
+
+    def close(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: MetricsServer
-    timeout = 10
-
-    def do_GET(self) -> None:
-        began, body = time.monotonic(), self.server.text().encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-        self.server.scraped = began
-
-    def log_message(self, *_: object) -> None:
-        pass
-
-
-def listen(address: str, text: Callable[[], str]) -> MetricsServer | None:
+def listen(address: str, registry: "CollectorRegistry") -> MetricsServer | None:
+    """Returns a server on HOST:PORT or one of the next ports. If all are taken, it only warns."""
     parts = re.fullmatch(r"([\w.-]+):([1-9][0-9]{0,4})", address)
     if not parts:
         raise SetupError(f"EVALCLUSTER_METRICS takes HOST:PORT (127.0.0.1:9464), not {address}.")
-    for port in range(int(parts[2]), int(parts[2]) + _PORTS):
+    host = parts[1]
+    first_port = int(parts[2])
+    for port in range(first_port, first_port + _PORTS):
         try:
-            return MetricsServer(parts[1], port, text)
+            return MetricsServer(host, port, registry)
         except (OSError, OverflowError) as error:
             if getattr(error, "errno", None) != errno.EADDRINUSE:
                 raise SetupError(

@@ -1,133 +1,183 @@
-"""The delta, handed out query by query, each once it is claimed and checked against the store."""
+"""The queue of a delta's pairs. It claims them query by query, so that no two jobs buy one pair."""
 
 import asyncio
 import random
-import time
 from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
+from evalcluster.cluster import clock
 from evalcluster.cluster.request import JudgingRequest
-from evalcluster.cluster.tasks import ROW, Task
+from evalcluster.cluster.tasks import TASK_COLUMNS, PairTask
 from evalcluster.store.claims import RENEW_SECONDS, Claims
 from evalcluster.store.schema import HASHES
 
+# After meeting another job's claim, the next try comes at a random time in this range.
+_CONTENTION_WAIT_SECONDS = (0.1, 0.8)
+
+
+class _RowRange(NamedTuple):
+    start: int
+    size: int
+
+
+class _ReadyQuery(NamedTuple):
+    query_hash: str
+    tasks: Iterator[PairTask]  # those that have not been taken yet
+
 
 class PairQueue:
-    def __init__(self, order: JudgingRequest, job: str) -> None:
-        """The delta's rows get their texts once claimed, and become Python objects once taken."""
-        self._order, delta, stored_judgments = order, order.delta, order.stored_judgments
-        self._claims = Claims(
-            stored_judgments.store, stored_judgments.checkpoint, job, stored_judgments.prefix
-        )
-        self.store, self.prefix = stored_judgments.store.location, stored_judgments.prefix
-        self._unclaimed = {query: (start, size) for query, start, size in _stretches(delta)}
-        self._ready: deque[tuple[str, Iterator[Task]]] = deque()
-        self._unsaved: Counter[str] = Counter()  # by claimed query
-        self._troubled: set[str] = set()
-        self._renewed = self._next_try = 0.0
-        self.is_contended = False  # the latest claim met another job's
-        self.in_stock = 0
-        self.taken_by_others = 0
+    """Yields a request's pairs as tasks.
+
+    `refill` claims some queries in the store, drops the pairs that another job has judged
+    meanwhile, and loads the texts of the rest. These are then ready to `take`. A row becomes a
+    Python object only when it is taken, since a delta can have millions.
+    """
+
+    def __init__(self, request: JudgingRequest, job: str) -> None:
+        self._request = request
+        judgments = request.stored_judgments
+        self.store_location = judgments.store.location
+        self.store_prefix = judgments.prefix
+        self.ready_pairs = 0  # claimed, and not taken yet
+        self.judged_by_others = 0  # pairs that another job had judged by the time of our claim
+        self.is_contended = False  # whether the latest claim met another job's
+
+        self._claims = Claims(judgments.store, judgments.checkpoint, job, judgments.prefix)
+        self._claims_renewed_at = 0.0
+        self._next_claim_at = 0.0
+        # Queries are named by their hashes.
+        self._unclaimed = _rows_by_query(request.delta)
+        self._ready: deque[_ReadyQuery] = deque()
+        self._unsaved_pairs: Counter[str] = Counter()  # a query stays claimed until it has none
+        self._postponed: set[str] = set()
 
     @property
-    def unclaimed(self) -> bool:
+    def has_unclaimed(self) -> bool:
         return bool(self._unclaimed)
 
-    def take(self) -> Task | None:
-        if self._unclaimed and self._only_trouble and time.monotonic() >= self._next_try:
-            return None  # another query is about to be claimed
+    @property
+    def _has_only_postponed(self) -> bool:
+        return bool(self._ready) and all(
+            query.query_hash in self._postponed for query in self._ready
+        )
+
+    def take(self) -> PairTask | None:
+        """Returns the next task, or None if none is ready."""
+        if self._unclaimed and self._has_only_postponed and clock.now() >= self._next_claim_at:
+            return None  # another query is about to be claimed, and it goes first
         while self._ready:
-            if task := next(self._ready[0][1], None):
-                self.in_stock -= 1
+            if task := next(self._ready[0].tasks, None):
+                self.ready_pairs -= 1
                 return task
             self._ready.popleft()
         return None
 
-    def saved(self, task: Task) -> None:
-        self._unsaved[task.pair.query_hash] -= 1
+    def mark_saved(self, task: PairTask) -> None:
+        """Notes that the task's row is in the store, so that it no longer needs our claim."""
+        self._unsaved_pairs[task.pair.query_hash] -= 1
 
-    def put_off(self, query: str) -> None:
-        """Moves a troublesome query behind the others, claiming another if need be."""
-        self._troubled.add(query)
-        if self._ready and self._ready[0][0] == query:
+    def postpone(self, query_hash: str) -> None:
+        """Moves a query whose pairs fail behind the others. If it is alone, another is claimed."""
+        self._postponed.add(query_hash)
+        if self._ready and self._ready[0].query_hash == query_hash:
             self._ready.rotate(-1)
 
-    @property
-    def _only_trouble(self) -> bool:
-        return bool(self._ready) and all(query in self._troubled for query, _ in self._ready)
+    async def find_stored(self, tasks: Collection[PairTask]) -> set[tuple[str, str]]:
+        """Returns the hashes of those of the tasks' pairs that are in the store by now."""
+        pairs = pl.DataFrame([task.pair.hashes for task in tasks], HASHES, orient="row")
+        return set(pairs.filter(await self._are_judged_or_batched(pairs)).iter_rows())
 
-    async def stored(self, tasks: Collection[Task]) -> set[tuple[str, str]]:
-        pairs = pl.DataFrame([task.pair[:2] for task in tasks], HASHES, orient="row")
-        return set(pairs.filter(await self._were_tried(pairs)).iter_rows())
+    async def _are_judged_or_batched(self, pairs: pl.DataFrame) -> pl.Series:
+        """Returns whether each pair is in the store by now, or in an open batch."""
+        judgments = self._request.stored_judgments
+        await asyncio.to_thread(judgments.refresh, recent_only=True)
+        return await asyncio.to_thread(judgments.are_judged_or_batched, pairs)
 
-    async def _were_tried(self, pairs: pl.DataFrame) -> pl.Series:
-        """Whether each is in the store by now, or in an open batch."""
-        await asyncio.to_thread(self._order.stored_judgments.refresh, recent_only=True)
-        return await asyncio.to_thread(self._order.stored_judgments.are_judged_or_batched, pairs)
+    async def refill(self, wanted_pairs: int) -> None:
+        """Claims more queries if under half of `wanted_pairs` are ready, and renews the claims."""
+        now = clock.now()
+        is_short = self.ready_pairs < wanted_pairs / 2
+        needs_more = is_short or (wanted_pairs > 0 and self._has_only_postponed)
+        if needs_more and self._unclaimed and now >= self._next_claim_at:
+            await self._claim(wanted_pairs)
+        else:
+            await self._renew_claims_if_due()
 
-    async def refill(self, wanted: int) -> None:
-        """Keeps the claims alive, and claims more when under half of `wanted` pairs are left."""
-        now = time.monotonic()
-        short = self.in_stock < wanted / 2 or (wanted and self._only_trouble)
-        if short and self._unclaimed and now >= self._next_try:
-            await self._claim(wanted)
-        elif now - self._renewed > RENEW_SECONDS:
-            await self._publish([])
-
-    async def _claim(self, wanted: int) -> None:
-        if time.monotonic() - self._renewed > RENEW_SECONDS:
-            await self._publish([])
-        theirs = await asyncio.to_thread(self._claims.others)
-        chosen, pairs = [], 0
-        for query, (_, size) in self._unclaimed.items():
-            if query not in theirs:
-                chosen.append(query)
-                pairs += size
-                if pairs >= wanted:
-                    break
+    async def _claim(self, wanted_pairs: int) -> None:
+        """Claims about `wanted_pairs`, by the protocol that `store.claims` describes."""
+        await self._renew_claims_if_due()
+        claimed_by_others = await asyncio.to_thread(self._claims.others)
+        chosen = self._choose_queries(wanted_pairs, claimed_by_others)
         won = []
         if chosen:
-            await self._publish(chosen)
-            theirs = await asyncio.to_thread(self._claims.others)
-            won = [query for query in chosen if query not in theirs]
+            await self._publish_claims(chosen)
+            claimed_by_others = await asyncio.to_thread(self._claims.others)
+            won = [query for query in chosen if query not in claimed_by_others]
         if won:
-            await self._stock(won)
+            await self._make_ready(won)
         self.is_contended = len(won) < len(chosen) or not chosen
         if self.is_contended:
             # Both jobs may have stepped back. A random wait lets one of them go first.
-            await self._publish([])
-            self._next_try = time.monotonic() + random.uniform(0.1, 0.8)
+            await self._publish_claims([])
+            self._next_claim_at = clock.now() + random.uniform(*_CONTENTION_WAIT_SECONDS)
 
-    async def _stock(self, queries: list[str]) -> None:
-        claimed = pl.concat(self._order.delta.slice(*self._unclaimed[query]) for query in queries)
-        fresh = claimed.filter(~await self._were_tried(claimed))
-        rows = (await asyncio.to_thread(self._order.with_texts, fresh)).select(ROW)
+    def _choose_queries(self, wanted_pairs: int, claimed_by_others: set[str]) -> list[str]:
+        """Returns the first free queries, as many as it takes to make up `wanted_pairs`."""
+        chosen = []
+        pairs = 0
+        for query, rows in self._unclaimed.items():
+            if query not in claimed_by_others:
+                chosen.append(query)
+                pairs += rows.size
+                if pairs >= wanted_pairs:
+                    break
+        return chosen
+
+    async def _make_ready(self, queries: list[str]) -> None:
+        """Queues those pairs of the newly claimed queries that nobody has judged meanwhile."""
+        claimed = pl.concat(self._request.delta.slice(*self._unclaimed[query]) for query in queries)
+        unjudged = claimed.filter(~await self._are_judged_or_batched(claimed))
+        with_texts = await asyncio.to_thread(self._request.with_texts, unjudged)
+        task_rows = with_texts.select(TASK_COLUMNS)
         for query in queries:
             del self._unclaimed[query]
-        self.taken_by_others += claimed.height - fresh.height
-        self.in_stock += fresh.height
-        for query, start, size in _stretches(fresh):
-            self._unsaved[query], own = size, rows.slice(start, size).iter_rows()
-            self._ready.append((query, (Task.of(row, self._order.judge) for row in own)))
-        self._ready = deque(sorted(self._ready, key=lambda lot: lot[0] in self._troubled))
+        self.judged_by_others += claimed.height - unjudged.height
+        self.ready_pairs += unjudged.height
+        judge = self._request.judge
+        for query, rows in _rows_by_query(unjudged).items():
+            self._unsaved_pairs[query] = rows.size
+            tasks = (PairTask.from_row(row, judge) for row in task_rows.slice(*rows).iter_rows())
+            self._ready.append(_ReadyQuery(query, tasks))
+        postponed_last = sorted(self._ready, key=lambda ready: ready.query_hash in self._postponed)
+        self._ready = deque(postponed_last)
 
-    async def _publish(self, wanted: list[str]) -> None:
-        self._unsaved = +self._unsaved  # drops the queries that are done
-        await asyncio.to_thread(self._claims.publish, [*self._unsaved, *wanted])
-        self._renewed = time.monotonic()
+    async def _renew_claims_if_due(self) -> None:
+        if clock.now() - self._claims_renewed_at > RENEW_SECONDS:
+            await self._publish_claims([])
+
+    async def _publish_claims(self, new_queries: list[str]) -> None:
+        """Publishes our claim on the queries that have unsaved pairs, and on `new_queries`."""
+        self._unsaved_pairs = +self._unsaved_pairs  # drops the queries whose count is zero
+        await asyncio.to_thread(self._claims.publish, [*self._unsaved_pairs, *new_queries])
+        self._claims_renewed_at = clock.now()
 
     async def release(self) -> None:
-        # The delta can be a gigabyte, and cancelled tasks keep this until a full collection.
-        self._order = replace(self._order, delta=self._order.delta.clear())
+        """Gives up all claims, and the delta."""
+        # The delta can be a gigabyte, and cancelled asyncio tasks keep this object alive until
+        # the next full garbage collection.
+        self._request = replace(self._request, delta=self._request.delta.clear())
         await asyncio.to_thread(self._claims.release)
 
 
-def _stretches(delta: pl.DataFrame) -> Iterator[tuple[str, int, int]]:
-    """Each query, with where its rows start and how many they are."""
+def _rows_by_query(delta: pl.DataFrame) -> dict[str, _RowRange]:
+    """Returns the rows of each query, in a frame that is grouped by query."""
+    ranges = {}
     start = 0
     for size, query in delta["query_hash"].rle().struct.unnest().iter_rows():
-        yield query, start, size
+        ranges[query] = _RowRange(start, size)
         start += size
+    return ranges

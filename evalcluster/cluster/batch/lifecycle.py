@@ -1,64 +1,33 @@
-"""One provider batch through its life: submitted, found again, collected and deleted."""
+"""The steps in the life of a provider's batch: submit it, find it again, collect it, delete it."""
 
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
+from evalcluster.cluster.answers import attribute_and_price, failure_for
+from evalcluster.cluster.batch.builder import BatchBuilder
 from evalcluster.cluster.exchange import Pair
 from evalcluster.cluster.recorder import Recorder
-from evalcluster.cluster.tasks import Meter, Task
+from evalcluster.cluster.request import JudgingRequest
 from evalcluster.errors import SetupError
 from evalcluster.judges.judge import Judge
 from evalcluster.judges.prices import BATCH_SHARE
 from evalcluster.judges.providers.batch_services import UNANSWERED, BatchService, ServiceError
-from evalcluster.judges.replies import Fault, Reply, failed, merge
+from evalcluster.judges.replies import Fault, Reply, merge
 from evalcluster.store.batches import BatchRecord
-from evalcluster.store.judgments import StoredJudgments
-from evalcluster.store.store import unique_name
 
-_SENDS = 3  # of a pair in one command, before a passing fault becomes a failure
-
-
-class BatchBuilder:
-    """A batch being filled."""
-
-    def __init__(self, service: BatchService, judge: Judge) -> None:
-        self.name = unique_name()
-        self.lines: list[bytes] = []
-        self.pairs: list[tuple[Pair, int]] = []
-        self.worst = 0.0
-        self.over_budget = False
-        self._service, self._meter, self._bytes = service, Meter(judge), 0
-
-    def add(self, task: Task, most_requests: int, allows: Callable[[float], bool]) -> bool:
-        """False if the task does not fit. A pair's windows all go into one batch."""
-        prompts = task.prompts()
-        lines = [
-            self._service.line(f"{self.name}-{len(self.pairs)}-{window}", prompt)
-            for window, prompt in enumerate(prompts)
-        ]
-        size = sum(len(line) + 1 for line in lines)
-        worst = BATCH_SHARE * sum(map(self._meter.worst, prompts))
-        full = len(self.lines) + len(lines) > most_requests
-        full |= self._bytes + size > self._service.most_bytes
-        if full and self.lines:
-            return False
-        if not allows(self.worst + worst):
-            self.over_budget = True
-            return False
-        self.lines += lines
-        self.pairs.append((task.pair, len(lines)))
-        self._bytes += size
-        self.worst += worst
-        return True
+# How often one command sends a pair before a transient fault becomes the pair's failure.
+_MOST_SENDS = 3
 
 
 @dataclass
 class BatchTotals:
+    """What one collected batch adds to the judge's progress."""
+
     graded: int = 0
     failed: int = 0
     calls: int = 0
@@ -68,112 +37,142 @@ class BatchTotals:
 
 
 class BatchLifecycle:
-    def __init__(
-        self,
-        service: BatchService,
-        judge: Judge,
-        stored_judgments: StoredJudgments,
-        job: str,
-        study: str,
-    ):
-        self.service, self._judge, self._stored_judgments = service, judge, stored_judgments
-        self._job, self._study = job, study
-        self._sends: Counter[Pair] = Counter()
-        self._works = False  # so a rejection is about its pair, not the set-up
+    """Takes each step both at the provider and in the batch's record in the store."""
 
-    async def submit(self, draft: BatchBuilder) -> None:
-        batches = self._stored_judgments.batches
-        rows = [(*pair, windows) for pair, windows in draft.pairs]
-        table = pl.DataFrame(rows, [*Pair._fields, "windows"], orient="row")
-        staged = await self.service.stage(draft.name, draft.lines)
-        pairs = await asyncio.to_thread(batches.save_pairs, draft.name, table)
+    def __init__(self, service: BatchService, request: JudgingRequest, job: str) -> None:
+        self._service = service
+        self._judge = request.judge
+        self._study = request.study
+        self._stored_judgments = request.stored_judgments
+        self._batches = request.stored_judgments.batches
+        self._job = job
+        self._sends: Counter[Pair] = Counter()
+        self._judge_works = False  # whether any batch has brought a grade
+
+    async def submit(self, batch: BatchBuilder) -> None:
+        """Submits the batch. It is recorded first, so that no crash can get it bought twice."""
+        rows = [(*pair, windows) for pair, windows in batch.pairs]
+        pairs = pl.DataFrame(rows, [*Pair._fields, "windows"], orient="row")
+        staged_file = await self._service.stage(batch.name, batch.lines)
+        pairs_key = await asyncio.to_thread(self._batches.save_pairs, batch.name, pairs)
         record = BatchRecord(
-            draft.name,
-            self._job,
-            self._study,
-            time.time(),
-            pairs,
-            len(draft.lines),
-            draft.worst,
-            staged,
+            name=batch.name,
+            job=self._job,
+            study=self._study,
+            created=time.time(),
+            pairs=pairs_key,
+            requests=len(batch.lines),
+            worst_usd=batch.worst_cost,
+            staged=staged_file,
         )
-        await asyncio.to_thread(batches.save, record)
+        await self._save(record)
         try:
-            record.batch = await self.service.submit(draft.name, staged, draft.lines)
+            record.batch = await self._service.submit(batch.name, staged_file, batch.lines)
         except ServiceError as error:
-            if 400 <= error.status < 500:  # a plain no; after anything else, it may exist
+            if 400 <= error.status < 500:  # a clear refusal; after any other error it may exist
                 await self.close(record)
             raise
-        await asyncio.to_thread(batches.save, record)
+        await self._save(record)
 
-    async def find(self, record: BatchRecord, others: Sequence[BatchRecord]) -> bool:
-        """Looks for a batch whose submitter never learned its id."""
-        taken = {*record.not_ours, *(other.batch for other in others)}
-        async for batch in self.service.candidates(record.name, record.requests, record.created):
-            if batch not in taken:
-                record.batch, record.guessed = batch, True
-                await asyncio.to_thread(self._stored_judgments.batches.save, record)
+    async def guess_id(self, record: BatchRecord, all_records: Sequence[BatchRecord]) -> bool:
+        """Looks for a batch whose submitter never learned its id. Returns whether one may be it."""
+        ruled_out = {*record.not_ours, *(other.batch for other in all_records)}
+        async for batch in self._service.candidates(record.name, record.requests, record.created):
+            if batch not in ruled_out:
+                record.batch = batch
+                record.guessed = True
+                await self._save(record)
                 return True
         return False
 
-    async def guess_again(self, record: BatchRecord) -> None:
-        record.not_ours, record.batch = [*record.not_ours, str(record.batch)], None
-        await asyncio.to_thread(self._stored_judgments.batches.save, record)
+    async def reject_guess(self, record: BatchRecord) -> None:
+        """Rules out the record's id, so that `guess_id` looks for another."""
+        record.not_ours = [*record.not_ours, str(record.batch)]
+        record.batch = None
+        await self._save(record)
 
     async def collect(self, record: BatchRecord, pairs: pl.DataFrame) -> BatchTotals | None:
-        """Stores an ended batch's results. None if the batch turns out to be someone else's."""
+        """Stores an ended batch's results. Returns None if it turns out to be someone else's."""
         assert record.batch
-        answers = await self.service.results(record.batch)
-        if answers and not any(key.startswith(record.name) for key in answers):
-            await self.guess_again(record)
+        answers = await self._service.results(record.batch)
+        if answers and not any(request_id.startswith(record.name) for request_id in answers):
+            await self.reject_guess(record)
             return None
+        if any(_is_grade(answer) for answer in answers.values()):
+            self._judge_works = True
+        # An earlier collector may have stored rows, and died before it marked the record.
         await asyncio.to_thread(self._stored_judgments.refresh)
-        stored = self._stored_judgments.row_ids(
-            record.name
-        )  # by a collector that died before saying so
-        self._works |= any(isinstance(a, Reply) and a.grade is not None for a in answers.values())
-        harvest, recorder = BatchTotals(), Recorder(self._stored_judgments.store, self._job)
+        stored_row_ids = self._stored_judgments.row_ids(record.name)
+
+        totals = BatchTotals()
+        recorder = Recorder(self._stored_judgments.store, self._job)
         for index, (*ids, windows) in enumerate(pairs.iter_rows()):
             row_id = f"{record.name}-{index}"
-            own = [answers.get(f"{row_id}-{window}", UNANSWERED) for window in range(windows)]
-            if row_id not in stored and (outcome := self._outcome(Pair(*ids), own, harvest)):
-                recorder.add(outcome[0].checkpoint, Pair(*ids), outcome[1], row_id)
+            if row_id in stored_row_ids:
+                continue
+            pair = Pair(*ids)
+            by_window = [answers.get(f"{row_id}-{window}", UNANSWERED) for window in range(windows)]
+            if merged := self._merge_windows(pair, by_window, totals):
+                judge, reply = merged
+                recorder.add(judge.checkpoint, pair, reply, row_id)
         recorder.seal()
         await asyncio.to_thread(recorder.write)
         record.collected = True
-        await asyncio.to_thread(self._stored_judgments.batches.save, record)
-        return harvest
+        await self._save(record)
+        return totals
 
-    def _outcome(
-        self, pair: Pair, answers: list[Reply | Fault], harvest: BatchTotals
+    def _merge_windows(
+        self, pair: Pair, answers: list[Reply | Fault], totals: BatchTotals
     ) -> tuple[Judge, Reply] | None:
-        """The pair's row, or None if it is to be sent again."""
-        judge, whole, again = self._judge, None, False
+        """Counts a pair's answers in `totals`, and returns its row with the judge that gave it.
+
+        Returns None if the pair is to be sent again.
+        """
         self._sends[pair] += 1
+        is_last_try = self._sends[pair] >= _MOST_SENDS
+        judge = self._judge
+        merged: Reply | None = None
+        must_send_again = False
         for answer in answers:
-            harvest.calls += 1
-            if isinstance(answer, Fault) and answer.may_be_the_pairs and self._works:
-                answer = failed("rejected", answer.message)
-            elif isinstance(answer, Fault):
-                if not answer.is_transient:
-                    harvest.error = answer.as_error()
-                again |= not answer.is_transient or self._sends[pair] < _SENDS
-                answer = failed("unanswered", answer.message)
+            totals.calls += 1
+            if isinstance(answer, Reply):
+                judge = self._count_reply(answer, totals)
+                merged = merge(merged, answer)
+            elif failure := failure_for(
+                answer, judge_works=self._judge_works, is_last_try=is_last_try
+            ):
+                merged = merge(merged, failure)
             else:
-                judge = self._judge.as_replied(answer.model, answer.revision)
-                cost = judge.cost(answer.usage)
-                answer.cost = cost and cost * BATCH_SHARE
-                harvest.cost += answer.cost or 0
-                harvest.unpriced += cost is None
-                if judge.pin != self._judge.pin:
-                    harvest.error = self._judge.changed_to(judge.pin)
-            whole = merge(whole, answer)
-        if again or whole is None:
+                must_send_again = True
+                if not answer.is_transient:
+                    totals.error = answer.as_error()
+        if must_send_again or merged is None:
             return None
-        harvest.graded += whole.grade is not None
-        harvest.failed += whole.grade is None
-        return judge, whole
+        if merged.grade is None:
+            totals.failed += 1
+        else:
+            totals.graded += 1
+        return judge, merged
+
+    def _count_reply(self, reply: Reply, totals: BatchTotals) -> Judge:
+        """Prices the reply, adds that to `totals`, and returns the judge that really gave it."""
+        actual_judge = attribute_and_price(self._judge, reply, BATCH_SHARE)
+        if reply.cost is None:
+            totals.unpriced += 1
+        else:
+            totals.cost += reply.cost
+        if actual_judge.pin != self._judge.pin:
+            totals.error = self._judge.changed_to(actual_judge.pin)
+        return actual_judge
 
     async def close(self, record: BatchRecord) -> None:
-        await self.service.discard(record.batch, record.staged)
-        await asyncio.to_thread(self._stored_judgments.batches.close, record)
+        """Deletes the batch's texts at the provider, and then its record."""
+        await self._service.discard(record.batch, record.staged)
+        await asyncio.to_thread(self._batches.close, record)
+
+    async def _save(self, record: BatchRecord) -> None:
+        await asyncio.to_thread(self._batches.save, record)
+
+
+def _is_grade(answer: Reply | Fault) -> bool:
+    return isinstance(answer, Reply) and answer.grade is not None

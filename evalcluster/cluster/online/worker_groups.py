@@ -1,8 +1,8 @@
-"""A job's workers: a crew for each judge, hired once, and taking turns where GPUs are short."""
+"""A job's workers: one group for each judge. Groups wait for each other if GPUs are short."""
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Hashable, Sequence
+from collections.abc import AsyncIterator, Hashable, Iterable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 
@@ -16,23 +16,26 @@ from evalcluster.judges.judge import Judge
 from evalcluster.judges.providers.vllm_replica import find_command
 from evalcluster.settings.providers import SERVER_KEYS
 
-# Below this, one worker in process is done before Ray's start-up could pay for itself.
+# Below these, one worker in this process is done before Ray's start-up could pay for itself.
 _RAY_FROM_CALLS = 50_000
 _RAY_FROM_CORES = 4
-_IDLE_SECONDS = 120  # on GPUs: about what loading the weights again would take
+# How long an idle group keeps its GPUs: about what loading the weights again would take.
+_IDLE_SECONDS = 120
 
 
 @dataclass(eq=False)
 class WorkerGroup:
+    """The workers of one judge."""
+
     workers: Sequence[WorkerLike]
     gpus: float = 0  # that they take between them
-    is_up: bool = False
-    is_busy: bool = False
-    leaving: asyncio.Task[None] | None = None  # closes it, unless work comes first
+    is_up: bool = False  # they have been used, and not closed since
+    is_busy: bool = False  # a runner is using them now
+    idle_timer: asyncio.Task[None] | None = None  # closes the group, unless work comes first
 
-    def stay(self) -> None:
-        if self.leaving:
-            self.leaving.cancel()
+    def cancel_idle_timer(self) -> None:
+        if self.idle_timer:
+            self.idle_timer.cancel()
 
     async def close(self) -> None:
         self.is_up = False
@@ -40,83 +43,123 @@ class WorkerGroup:
 
 
 class WorkerGroups:
-    def __init__(self, job: str, ray: str | None, workers: int | None, stack: ExitStack) -> None:
-        self._job, self._ray, self._count, self._stack = job, ray, workers, stack
-        self._crews: dict[Hashable, WorkerGroup] = {}
-        self._ray_environment: Environment | None = None
-        self._gpus = 0.0  # the most that the cluster can have
-        self._freed = asyncio.Condition()
+    """Creates each judge's workers once, in this process or on Ray, and lends them to runners."""
+
+    def __init__(
+        self, job: str, ray_address: str | None, worker_count: int | None, exit_stack: ExitStack
+    ) -> None:
+        """If Ray is needed, its session is put on `exit_stack`."""
+        self._job = job
+        self._ray_address = ray_address
+        self._worker_count = worker_count
+        self._exit_stack = exit_stack
+        self._groups: dict[Hashable, WorkerGroup] = {}
+        self._ray_environment: Environment | None = None  # None until Ray is needed
+        self._most_gpus = 0.0  # that the cluster can have
+        self._group_released = asyncio.Condition()
 
     def __getitem__(self, judge: Judge) -> WorkerGroup:
-        return self._crews[_post(judge)]
+        return self._groups[_group_key(judge)]
 
-    def hire(self, order: JudgingRequest) -> None:
-        """Nothing starts until a shift does. Call it from the main thread, as Ray asks."""
-        if _post(order.judge) not in self._crews:
-            self._crews[_post(order.judge)] = self._new_crew(order)
-        if not isinstance(self[order.judge].workers[0], Worker):
-            require_shared(order.stored_judgments.store.location)
+    def create(self, request: JudgingRequest) -> None:
+        """Makes sure that the request's judge has a group. A runner starts its workers later.
 
-    def _new_crew(self, order: JudgingRequest) -> WorkerGroup:
-        judge, count = order.judge, self._count
-        large = order.progress.total >= _RAY_FROM_CALLS and (os.cpu_count() or 1) >= _RAY_FROM_CORES
-        needs_ray = self._ray or judge.is_managed or (count > 1 if count else large)
-        if not needs_ray or judge.settings.mode == "batch":  # which makes one trial call at most
-            listed = [Worker(self._job, server) for server in judge.listed_servers]
-            return WorkerGroup(listed or [Worker(self._job, None)])
+        Call this from the main thread, as Ray requires.
+        """
+        key = _group_key(request.judge)
+        if key not in self._groups:
+            self._groups[key] = self._new_group(request)
+        is_in_process = isinstance(self._groups[key].workers[0], Worker)
+        if not is_in_process:
+            require_shared(request.stored_judgments.store.location)
+
+    def _new_group(self, request: JudgingRequest) -> WorkerGroup:
+        if self._needs_ray(request):
+            return self._new_group_on_ray(request.judge)
+        workers = [Worker(self._job, server) for server in request.judge.listed_servers]
+        return WorkerGroup(workers or [Worker(self._job, None)])
+
+    def _needs_ray(self, request: JudgingRequest) -> bool:
+        if request.judge.settings.mode == "batch":  # its workers make only the trial calls
+            return False
+        if self._ray_address or request.judge.is_managed:
+            return True
+        if self._worker_count:
+            return self._worker_count > 1
+        cores = os.cpu_count() or 1
+        return request.progress.total >= _RAY_FROM_CALLS and cores >= _RAY_FROM_CORES
+
+    def _new_group_on_ray(self, judge: Judge) -> WorkerGroup:
         from evalcluster.cluster.ray import actors
 
-        if judge.is_managed and self._ray in (None, "local") and not actors.is_connected():
-            find_command(judge)  # before Ray takes its seconds to start
+        if judge.is_managed and self._ray_address in (None, "local") and not actors.is_connected():
+            find_command(judge)  # so a missing vLLM is reported before Ray takes seconds to start
         if self._ray_environment is None:
-            self._ray_environment = self._stack.enter_context(ray_session(self._ray or "local"))
-        hired = actors.hire(judge, count, self._job, self._ray_environment)
-        self._gpus = most_gpus(actors.nodes())
-        return WorkerGroup(hired, sum(actor.gpus for actor in hired))
+            session = ray_session(self._ray_address or "local")
+            self._ray_environment = self._exit_stack.enter_context(session)
+        workers = actors.create_workers(judge, self._worker_count, self._job, self._ray_environment)
+        self._most_gpus = most_gpus(actors.live_nodes())
+        return WorkerGroup(workers, sum(worker.gpus for worker in workers))
 
     @asynccontextmanager
-    async def turn(self, judge: Judge) -> AsyncIterator[Sequence[WorkerLike]]:
-        """Waits until the judge's crew is free, and has the GPUs that it takes."""
-        crew, others = self[judge], self._crews.values()
+    async def acquire(self, judge: Judge) -> AsyncIterator[Sequence[WorkerLike]]:
+        """Yields the judge's workers, once no runner is using them and their GPUs are free."""
+        group = self[judge]
 
-        def fits(beside: list[WorkerGroup]) -> bool:
-            taken = sum(other.gpus for other in beside if other is not crew)
-            return not (crew.gpus and taken) or taken + crew.gpus <= self._gpus
+        def can_start() -> bool:
+            busy_groups = (other for other in self._groups.values() if other.is_busy)
+            return not group.is_busy and self._fits_beside(group, busy_groups)
 
-        async with self._freed:
-            await self._freed.wait_for(
-                lambda: not crew.is_busy and fits([other for other in others if other.is_busy])
-            )
-            for idle in [other for other in others if other.gpus and not other.is_busy]:
-                if idle is not crew and not fits([other for other in others if other.is_up]):
-                    await idle.close()
-            crew.stay()
-            crew.is_up = crew.is_busy = True
+        async with self._group_released:
+            await self._group_released.wait_for(can_start)
+            await self._free_gpus_for(group)
+            group.cancel_idle_timer()
+            group.is_up = group.is_busy = True
         try:
-            yield crew.workers
+            yield group.workers
         finally:
-            async with self._freed:
-                crew.is_busy = False
-                if crew.gpus:
-                    crew.leaving = asyncio.create_task(self._close_if_idle(crew))
-                self._freed.notify_all()
+            async with self._group_released:
+                group.is_busy = False
+                if group.gpus:
+                    group.idle_timer = asyncio.create_task(self._close_when_idle(group))
+                self._group_released.notify_all()
 
-    async def _close_if_idle(self, crew: WorkerGroup) -> None:
-        """Another judge may go on for hours, and a batch for a day."""
+    def _fits_beside(self, group: WorkerGroup, others: Iterable[WorkerGroup]) -> bool:
+        """Returns whether the cluster has GPUs for the group while the others keep theirs."""
+        gpus_taken = sum(other.gpus for other in others if other is not group)
+        if not group.gpus or not gpus_taken:
+            return True
+        return gpus_taken + group.gpus <= self._most_gpus
+
+    async def _free_gpus_for(self, group: WorkerGroup) -> None:
+        """Closes idle groups until this one fits."""
+        groups = self._groups.values()
+        idle_groups = [other for other in groups if other.gpus and not other.is_busy]
+        for idle_group in idle_groups:
+            running_groups = (other for other in groups if other.is_up)
+            if idle_group is not group and not self._fits_beside(group, running_groups):
+                await idle_group.close()
+
+    async def _close_when_idle(self, group: WorkerGroup) -> None:
+        """Frees the group's GPUs after a while: another judge may go on for hours."""
         await asyncio.sleep(_IDLE_SECONDS)
-        async with self._freed:
-            await crew.close()
+        async with self._group_released:
+            await group.close()
 
     async def close(self) -> None:
-        async with self._freed:  # so that none is cut off as it closes
-            for crew in self._crews.values():
-                crew.stay()
-        await asyncio.gather(*(crew.close() for crew in self._crews.values()))
+        """Closes every group."""
+        async with self._group_released:  # so that no idle timer is cancelled halfway through
+            for group in self._groups.values():
+                group.cancel_idle_timer()
+        await asyncio.gather(*(group.close() for group in self._groups.values()))
 
 
-def _post(judge: Judge) -> Hashable:
-    """What a crew is hired for. Two studies may mean different judges by one name, and one
-    replica serves any rubric."""
+def _group_key(judge: Judge) -> Hashable:
+    """Returns a key that is equal for judges that can share workers.
+
+    The name is not enough, since two studies may mean different judges by one name. And a vLLM
+    replica serves any rubric, so only the server's settings matter for it.
+    """
     if judge.is_managed:
         return judge.model, judge.settings.model_dump_json(include=SERVER_KEYS)
     return judge.name, judge.model, judge.settings.model_dump_json()

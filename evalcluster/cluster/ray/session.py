@@ -1,4 +1,4 @@
-"""Starting a private Ray, or joining a cluster."""
+"""Starts a private Ray on this machine, or joins a cluster."""
 
 import logging
 import os
@@ -9,12 +9,16 @@ from typing import Any
 
 from evalcluster.errors import SetupError
 
+# Environment variables. None means that the variable is not set.
 Environment = Mapping[str, str | None]
 
 _PROXY_VARIABLES = ("http_proxy", "HTTP_PROXY", "no_proxy", "NO_PROXY")
+_QUIET_OPTIONS = {"logging_level": logging.ERROR, "log_to_driver": False}
+_CONNECT_SECONDS = 10
 
 
 def set_environment(values: Environment) -> None:
+    """Sets or removes each variable in this process."""
     for name, value in values.items():
         if value is None:
             os.environ.pop(name, None)
@@ -23,7 +27,7 @@ def set_environment(values: Environment) -> None:
 
 
 @contextmanager
-def _environment(values: Environment) -> Iterator[None]:
+def _temporary_environment(values: Environment) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in values}
     set_environment(values)
     try:
@@ -34,7 +38,11 @@ def _environment(values: Environment) -> Iterator[None]:
 
 @contextmanager
 def ray_session(address: str) -> Iterator[Environment]:
-    """Yields the variables that workers must put back. A caller's own Ray is used, and left up."""
+    """Connects to Ray for the length of the block. "local" starts a private one.
+
+    Yields the environment variables that workers must restore, because Ray was started with other
+    values. If the caller is already connected to a Ray, that one is used and left running.
+    """
     import ray
     from ray._private import ray_constants
 
@@ -43,19 +51,18 @@ def ray_session(address: str) -> Iterator[Environment]:
         return
     # Under `uv run`, Ray would upload the current folder, with the study's text in it.
     ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
-    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
     with ExitStack() as stack:
         stack.callback(ray.shutdown)
-        restore: Environment = {}
+        to_restore: Environment = {}
         try:
             if address == "local":
-                restore = {name: os.environ.get(name) for name in _PROXY_VARIABLES}
+                to_restore = {name: os.environ.get(name) for name in _PROXY_VARIABLES}
                 stack.enter_context(_on_loopback(ray_constants))
-                with _environment(_no_way_out(stack)):
-                    ray.init("local", include_dashboard=False, **quiet)
+                with _temporary_environment(_refusing_proxy(stack)):
+                    ray.init("local", include_dashboard=False, **_QUIET_OPTIONS)
             else:
                 _check_reachable(address)
-                ray.init(address, **quiet)
+                ray.init(address, **_QUIET_OPTIONS)
         except SetupError:
             raise
         except Exception as error:  # Ray has no one type for a failed start
@@ -64,15 +71,19 @@ def ray_session(address: str) -> Iterator[Environment]:
                 f"Cannot use Ray at {address}: {reason} Check the address, RAY_AUTH_TOKEN, and "
                 "that the cluster has the same Ray and Python."
             ) from None
-        yield restore
+        yield to_restore
 
 
 @contextmanager
 def _on_loopback(ray_constants: Any) -> Iterator[None]:
-    """Ray's switch for single-machine use. It reads it on import, which may be long past."""
-    before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+    """Makes Ray listen on loopback only, by its switch for single-machine use.
+
+    Ray reads the switch's variable on import, which may be long past, so its constant is set too.
+    """
+    before = ray_constants.ENABLE_RAY_CLUSTER
+    ray_constants.ENABLE_RAY_CLUSTER = False
     try:
-        with _environment(
+        with _temporary_environment(
             {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
         ):
             yield
@@ -80,23 +91,27 @@ def _on_loopback(ray_constants: Any) -> Iterator[None]:
         ray_constants.ENABLE_RAY_CLUSTER = before
 
 
-def _no_way_out(stack: ExitStack) -> Environment:
-    """Ray asks cloud metadata servers where it is, with no switch. This proxy refuses it."""
-    closed = stack.enter_context(socket.socket())
-    closed.bind(("127.0.0.1", 0))
-    proxy, direct = f"http://127.0.0.1:{closed.getsockname()[1]}", "127.0.0.1,localhost"
-    return dict(zip(_PROXY_VARIABLES, (proxy, proxy, direct, direct), strict=True))
+def _refusing_proxy(stack: ExitStack) -> Environment:
+    """Returns variables that send all HTTP, except to loopback, to a port that refuses it.
+
+    Ray asks cloud metadata servers where it is running, and has no switch to turn that off.
+    """
+    bound_not_listening = stack.enter_context(socket.socket())
+    bound_not_listening.bind(("127.0.0.1", 0))
+    proxy = f"http://127.0.0.1:{bound_not_listening.getsockname()[1]}"
+    loopback = "127.0.0.1,localhost"
+    return {"http_proxy": proxy, "HTTP_PROXY": proxy, "no_proxy": loopback, "NO_PROXY": loopback}
 
 
 def _check_reachable(address: str) -> None:
-    """Ray retries a dead address for many minutes."""
+    """Raises SetupError if nothing listens at the address, which Ray would retry for minutes."""
     if address == "auto":
         return
     host, _, port = address.removeprefix("ray://").rpartition(":")
     if not port.isdecimal() or not host or "/" in host:
         raise SetupError(f"--ray takes local, auto, or the head's HOST:PORT (6379), not {address}.")
     try:
-        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        socket.create_connection((host.strip("[]"), int(port)), timeout=_CONNECT_SECONDS).close()
     except (OSError, OverflowError) as error:
         raise SetupError(
             f"No Ray cluster answers at {address} ({error}). Start one, or use --ray local."
