@@ -12,7 +12,8 @@ from evalcluster.cluster.ray.job_server import JobServer, Unreachable
 from evalcluster.cluster.ray.placement import GPU_NODES, most_gpus, place
 from evalcluster.workflows.submit.workflow import result_line
 from evalcluster.workspace.workspace import Workspace
-from tests.test_infra import ROOT, head_variables
+from tests.support.infra import ROOT, head_variables
+from tests.support.virtual_time import VirtualTimeLoop, elapsed
 
 HEAD = {"head": {"CPU": 4, "node:__internal_head__": 1}}
 
@@ -39,36 +40,37 @@ def test_the_shipped_cluster_takes_the_example_before_it_has_a_gpu(monkeypatch):
     assert 0 < hosted.count * hosted.options["num_cpus"] <= 1  # all that the head surely has free
 
 
-def test_an_idle_crew_gives_up_its_gpus_and_a_busy_one_never(monkeypatch):
-    monkeypatch.setattr(worker_groups, "_IDLE_SECONDS", 0.01)
-    own, closed = judge("open"), asyncio.Event()
+def test_an_idle_group_gives_up_its_gpus_after_two_minutes_and_a_busy_one_never(monkeypatch):
+    closed_at = []
 
     async def close():
-        closed.set()
+        closed_at.append(elapsed())
 
-    crew = worker_groups.WorkerGroup([SimpleNamespace(close=close)], gpus=1)
-    monkeypatch.setattr(worker_groups.WorkerGroups, "_new_crew", lambda *_: crew)
+    group = worker_groups.WorkerGroup([SimpleNamespace(close=close)], gpus=1)
+    monkeypatch.setattr(worker_groups.WorkerGroups, "_new_group", lambda *_: group)
     monkeypatch.setattr(worker_groups, "require_shared", lambda _: None)
-    hired = worker_groups.WorkerGroups("job", None, None, ExitStack())
+    groups = worker_groups.WorkerGroups("job", None, None, ExitStack())
+    self_hosted = judge("open")
     stored_judgments = SimpleNamespace(store=SimpleNamespace(location=""))
-    hired.hire(SimpleNamespace(judge=own, stored_judgments=stored_judgments))
+    groups.create(SimpleNamespace(judge=self_hosted, stored_judgments=stored_judgments))
 
-    async def work():
-        for seconds in (0, 0.05):
-            async with hired.turn(own):
-                await asyncio.sleep(seconds)
-                assert not closed.is_set()
-        await asyncio.wait_for(closed.wait(), 30)
+    async def work_twice_then_idle():
+        for busy_seconds in (0, 500):
+            async with groups.acquire(self_hosted):
+                await asyncio.sleep(busy_seconds)
+        await asyncio.sleep(1000)
 
-    asyncio.run(work())
-    assert not crew.is_up
+    with asyncio.Runner(loop_factory=VirtualTimeLoop) as runner:
+        runner.run(work_twice_then_idle())
+    assert closed_at == [500 + 120]
+    assert not group.is_up
 
 
 @pytest.mark.parametrize("detach", [False, True])
 def test_a_connection_dropped_after_submitting_loses_no_job(make, monkeypatch, detach):
     drops = [Unreachable("Dropped.")]
 
-    def ask(server, method, path, job="", body=None):
+    def request(server, method, path, job="", body=None):
         if not job:
             return {"data": {"result": {"result": ["head"]}}}
         if drops:
@@ -76,7 +78,7 @@ def test_a_connection_dropped_after_submitting_loses_no_job(make, monkeypatch, d
         log = result_line(job, {"status": 0, "answer": {}}) + "\n"
         return {"submission_id": job, "status": "SUCCEEDED", "start_time": 0, "logs": log}
 
-    monkeypatch.setattr(JobServer, "_ask", ask)
+    monkeypatch.setattr(JobServer, "_request", request)
     monkeypatch.setattr("evalcluster.workflows.submit.workflow._POLL_SECONDS", 0)
     study = make(queries=1, systems=1).study
     ended = study.submit("run", address="http://127.0.0.1:9", detach=detach, progress=False)
