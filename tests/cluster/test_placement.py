@@ -10,8 +10,10 @@ from evalcluster import SetupError
 from evalcluster.cluster.online import worker_groups
 from evalcluster.cluster.ray.job_server import JobServer, Unreachable
 from evalcluster.cluster.ray.placement import GPU_NODES, most_gpus, place
-from evalcluster.workflows.submit.workflow import result_line
-from evalcluster.workspace.workspace import Workspace
+from evalcluster.judges.judge import make_judge
+from evalcluster.settings import StudySettings
+from evalcluster.settings.validation import read_toml
+from evalcluster.workflows.submit.jobs import JobOutcome, result_line
 from tests.support.infra import ROOT, head_variables
 from tests.support.virtual_time import VirtualTimeLoop, elapsed
 
@@ -19,9 +21,10 @@ HEAD = {"head": {"CPU": 4, "node:__internal_head__": 1}}
 
 
 def judge(name):
-    study = Workspace(ROOT / "jobs/example/evalcluster.toml")
-    study.records = SimpleNamespace(pin=lambda key: None)
-    return study.judge(name)
+    """Returns a judge of the example study."""
+    example = ROOT / "jobs/example"
+    settings = read_toml(str(example / "evalcluster.toml"), StudySettings)
+    return make_judge(name, settings.judges[name], example)
 
 
 def test_the_shipped_cluster_takes_the_example_before_it_has_a_gpu(monkeypatch):
@@ -75,11 +78,11 @@ def test_a_connection_dropped_after_submitting_loses_no_job(make, monkeypatch, d
             return {"data": {"result": {"result": ["head"]}}}
         if drops:
             raise drops.pop()
-        log = result_line(job, {"status": 0, "answer": {}}) + "\n"
+        log = result_line(job, JobOutcome(status=0, answer={})) + "\n"
         return {"submission_id": job, "status": "SUCCEEDED", "start_time": 0, "logs": log}
 
     monkeypatch.setattr(JobServer, "_request", request)
-    monkeypatch.setattr("evalcluster.workflows.submit.workflow._POLL_SECONDS", 0)
+    monkeypatch.setattr("evalcluster.workflows.submit.jobs._POLL_SECONDS", 0)
     study = make(queries=1, systems=1).study
     ended = study.submit("run", address="http://127.0.0.1:9", detach=detach, progress=False)
     assert (ended.exit_status, ended.job.state) == (0, "pending" if detach else "succeeded")
