@@ -1,6 +1,9 @@
-"""Users' files, and values, read into Polars frames.
+"""Reads users' files and Python values into Polars frames.
 
-`tables` reads any format into columns named for their roles, which `columns` lists. `runs`,
-`queries`, `corpus` and `labels` give those columns their meaning. A run is put in order by
-`ranking`, cut to a study's queries and depth by `tops`, and merged with the others by `union`.
+An input is a `sources.Source`. `tables.read_table` reads one in any of the `formats`, and names
+its columns for their roles, such as `query_id` or `score`. `columns` lists the roles and the names
+that they go by in users' files, and `roles` matches the one to the other.
+
+`runs`, `queries`, `corpus` and `labels` then give those columns their meaning. The `pool` package
+cuts the runs to a study's queries and depth, and merges them.
 """

@@ -1,14 +1,14 @@
-"""Grades from a file."""
+"""Reads grades from a file, and looks them up by the ids of pairs."""
 
 import polars as pl
 
-from evalcluster.inputs.cells import filled
+from evalcluster.inputs.cells import require_filled
 from evalcluster.inputs.columns import LABELS
 from evalcluster.inputs.formats import beir
-from evalcluster.inputs.formats.sheet import is_sheet, read_sheet
+from evalcluster.inputs.formats.sheet import is_sheet, read_sheet, unescape_formulas
 from evalcluster.inputs.hashes import is_ascii
-from evalcluster.inputs.queries import identified
-from evalcluster.inputs.sources import Source, refuse
+from evalcluster.inputs.queries import with_query_ids
+from evalcluster.inputs.sources import Source, refuse_rows
 from evalcluster.inputs.tables import read_whole
 from evalcluster.matching import Keys, Lookup, are_distinct, gathered, keys_of
 
@@ -17,75 +17,78 @@ MAX_GRADE = 1000  # so that exponential gain stays a finite number
 
 
 def read_labels(source: Source, queries: pl.DataFrame | None = None) -> pl.DataFrame:
-    """Columns line, query_id, doc_id and grade, one row for a pair. A sheet's blanks are null.
+    """Returns the columns line, query_id, doc_id and grade, with one row for each pair.
 
-    With the study's `queries`, a file may name them by their text.
+    Given the study's `queries`, a file may name them by their text. Only a grading sheet keeps its
+    blank grades, as nulls.
     """
     source = beir.qrels(source) or source
-    labels = read_sheet(source) if is_sheet(source) else _graded(source, queries)
-    refuse(
+    labels = read_sheet(source) if is_sheet(source) else _read_graded_rows(source, queries)
+    refuse_rows(
         labels,
         pl.col("grade").abs() > MAX_GRADE,
         source,
         lambda row: f"grade {row['grade']:g} is past the limit of {MAX_GRADE}.",
     )
-    distinct = first_of_each_pair(labels)
+    distinct = _first_of_each_pair(labels)
     if distinct.height < labels.height:
-        refuse(
+        refuse_rows(
             labels.join(distinct, on=PAIR, suffix="_first", maintain_order="left"),
             pl.col("grade") != pl.col("grade_first"),
             source,
-            "query {query_id} and document {doc_id} have grade {grade:g} here and "
-            "{grade_first:g} on line {line_first}. Keep one.".format_map,
+            lambda row: (
+                f"query {row['query_id']} and document {row['doc_id']} have grade {row['grade']:g} "
+                f"here and {row['grade_first']:g} on line {row['line_first']}. Keep one."
+            ),
         )
     return distinct
 
 
-def _graded(source: Source, queries: pl.DataFrame | None) -> pl.DataFrame:
+def _read_graded_rows(source: Source, queries: pl.DataFrame | None) -> pl.DataFrame:
     rows = read_whole(source, LABELS)
-    if source.ending == "csv":  # undoes `inert_cell`
-        names = pl.col({"query", *PAIR} & {*rows.columns})
-        rows = rows.with_columns(names.str.replace(r"^'(\s*[-=+@])", "$1"))
-    # Quepid lists what nobody has rated yet.
+    if source.ending == "csv":  # it may be our own export
+        names = [name for name in ("query", *PAIR) if name in rows.columns]
+        rows = rows.with_columns(unescape_formulas(pl.col(names)))
+    # Quepid also lists what nobody has rated yet.
     graded = rows.drop_nulls("grade") if rows["grade"].has_nulls() else rows
     if graded.is_empty():
-        filled(rows, "grade", source)
-    graded = identified(graded, queries)
+        require_filled(rows, "grade", source)
+    graded = with_query_ids(graded, queries)
     for role in PAIR:
-        filled(graded, role, source)
+        require_filled(graded, role, source)
     return graded["line", *PAIR, "grade"]
 
 
 def respelled(labels: pl.DataFrame, doc_ids: pl.Series) -> pl.DataFrame:
-    """Labels under the runs' own spelling of an id, where only its Unicode form differs.
+    """Returns the labels with the runs' spelling of each id that differs only in Unicode form.
 
-    macOS takes apart the Hangul and accents of a file's name, and nobody can see that it has.
+    macOS decomposes the Hangul and the accents in a file's name, and nobody can see that it has.
     """
-    theirs = labels["doc_id"].filter(~is_ascii(labels["doc_id"])).unique()
-    if theirs.is_empty():
+    label_ids = labels["doc_id"].filter(~is_ascii(labels["doc_id"])).unique()
+    if label_ids.is_empty():
         return labels
-    ours = doc_ids.unique().sort()
-    theirs = theirs.filter(~theirs.is_in(ours.implode()))
-    by_form = dict(zip(ours.str.normalize("NFC"), ours, strict=True))
-    found = zip(theirs, theirs.str.normalize("NFC"), strict=True)
-    names = {key: by_form[form] for key, form in found if form in by_form}
-    return first_of_each_pair(labels.with_columns(pl.col("doc_id").replace(names)))
+    run_ids = doc_ids.unique().sort()
+    unmatched = label_ids.filter(~label_ids.is_in(run_ids.implode()))
+    run_id_by_form = dict(zip(run_ids.str.normalize("NFC"), run_ids, strict=True))
+    replacements = {
+        label_id: run_id_by_form[form]
+        for label_id, form in zip(unmatched, unmatched.str.normalize("NFC"), strict=True)
+        if form in run_id_by_form
+    }
+    return _first_of_each_pair(labels.with_columns(pl.col("doc_id").replace(replacements)))
 
 
-def first_of_each_pair(rows: pl.DataFrame) -> pl.DataFrame:
-    """`rows` itself, if it has no repeats."""
-    if are_distinct(id_keys(rows)):  # usual, and far quicker to learn
+def _first_of_each_pair(rows: pl.DataFrame) -> pl.DataFrame:
+    if are_distinct(_pair_keys(rows)):  # the usual case, and far quicker than `unique`
         return rows
-    distinct = rows.unique(PAIR, keep="first", maintain_order=True)
-    return distinct if distinct.height < rows.height else rows
+    return rows.unique(PAIR, keep="first", maintain_order=True)
 
 
 def grades_by_id(graded: pl.DataFrame, pairs: pl.DataFrame) -> pl.Series:
-    """Null for the pairs that `graded` lacks."""
-    return gathered(
-        graded.select("grade"), Lookup(id_keys(graded)).find(id_keys(pairs))
-    ).to_series()
+    """Returns the grade of each pair, or null for one that `graded` lacks."""
+    rows = Lookup(_pair_keys(graded)).find(_pair_keys(pairs))
+    return gathered(graded.select("grade"), rows).to_series()
 
 
-def id_keys(pairs: pl.DataFrame) -> Keys:
+def _pair_keys(pairs: pl.DataFrame) -> Keys:
     return keys_of(pairs["query_id"], pairs["doc_id"])

@@ -93,6 +93,11 @@ class Note:
         return cls(NoteKind(record["kind"]), record["summary"], record["details"])
 
 
+def count_remark(kind: NoteKind, count: int) -> list[Remark]:
+    """Returns a remark that says how often something happened, or none if it never did."""
+    return [Remark(kind, f"{count:,}")] if count else []
+
+
 def sentences(notes: Iterable[Note]) -> list[str]:
     """Returns notes in the form that a result holds them in."""
     return [str(note) for note in notes]

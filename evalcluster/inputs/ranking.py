@@ -1,4 +1,4 @@
-"""A run, in the one ordering that serves pooling and scoring."""
+"""Puts a run's results in the one order that serves pooling and scoring, that of trec_eval."""
 
 from dataclasses import dataclass, field, replace
 
@@ -6,21 +6,27 @@ import numpy as np
 import polars as pl
 
 from evalcluster.inputs.labels import PAIR
-from evalcluster.inputs.notes import NoteKind, Remark
+from evalcluster.inputs.notes import NoteKind, Remark, count_remark
 from evalcluster.matching import Flags, Keys, Rows, are_distinct, keys_of, numbered_keys, stretches
 
 
 @dataclass(frozen=True)
 class Run:
-    """A list of results for each query, one after another. Strings stay as they were read."""
+    """One system's results: a ranked list for each query, one list after another.
 
-    source: str
+    Moving millions of strings is slow, so they stay in the order that they were read in, and the
+    arrays point to them.
+    """
+
+    source: str  # the location of its file, or the name of a hybrid
     query_ids: pl.Series
-    sizes: Rows  # of each query's list
-    read: pl.DataFrame  # doc_id, and score (null if unknown)
-    row: Rows  # for each result: where it is in `read`
-    key: Keys  # of its document's id
-    tied: Flags  # with the result before
+    sizes: Rows  # the length of each query's list
+    read: pl.DataFrame  # the columns doc_id and score, which is null if unknown
+    # For each result, best first:
+    row: Rows  # where it is in `read`
+    key: Keys  # the hash of its document's id
+    tied: Flags  # whether it ties with the result before it
+
     remarks: list[Remark] = field(default_factory=list)
     # The texts that a RAG log holds: id, hash, title and text.
     queries: pl.DataFrame | None = None
@@ -28,17 +34,18 @@ class Run:
 
     @property
     def results(self) -> pl.DataFrame:
-        """Columns query_id, rank, doc_id and score."""
+        """The columns query_id, rank, doc_id and score."""
         query_id = self.query_ids.gather(np.repeat(np.arange(len(self.sizes)), self.sizes))
-        listed = pl.DataFrame({"query_id": query_id, "rank": ranks(self.sizes)})
-        return listed.hstack(self.read[self.row])
+        positions = pl.DataFrame({"query_id": query_id, "rank": ranks(self.sizes)})
+        return positions.hstack(self.read[self.row])
 
-    def down_to(self, depth: int | None) -> "Run":
-        """Keeps one more result, which shows whether a tie spans the cut-off."""
+    def cut_to(self, depth: int | None) -> "Run":
+        """Returns the run down to a depth, plus one result to show whether a tie spans the cut."""
         if depth is None or self.sizes.max() <= depth + 1:
             return self
         kept = np.flatnonzero(ranks(self.sizes) <= depth + 1)
-        read, documents = self.read[self.row[kept]], self.documents
+        read = self.read[self.row[kept]]
+        documents = self.documents
         if documents is not None:
             documents = documents.filter(pl.col("id").is_in(read["doc_id"].implode()))
         return replace(
@@ -52,41 +59,46 @@ class Run:
         )
 
 
-def ranked(source: str, rows: pl.DataFrame, by: str = "score") -> Run:
-    """By that column, descending, then by document id, descending."""
-    (query_ids, sizes), values = stretches(rows["query_id"]), rows[by].to_numpy()
-    follows = np.ones(rows.height, bool)
-    follows[starts(sizes)] = False
-    # Most files need no sorting, which would be most of the work.
-    if query_ids.n_unique() < len(sizes) or (follows[1:] & (values[1:] > values[:-1])).any():
-        return ranked(source, rows.sort("query_id", by, descending=[False, True]), by)
+def rank_results(source: str, rows: pl.DataFrame, by: str = "score") -> Run:
+    """Returns a run ordered by a column, descending, and then by document id, descending.
+
+    A document that a query has twice is kept once, where it ranks best.
+    """
+    query_ids, sizes = stretches(rows["query_id"])
+    values = rows[by].to_numpy()
+    is_below_first = np.ones(rows.height, bool)
+    is_below_first[starts(sizes)] = False
+    # Most files are in order already, and sorting would be most of the work.
+    is_grouped = query_ids.n_unique() == len(sizes)
+    if not is_grouped or (is_below_first[1:] & (values[1:] > values[:-1])).any():
+        return rank_results(source, rows.sort("query_id", by, descending=[False, True]), by)
 
     key = keys_of(rows["doc_id"]).copy()
     if not are_distinct(numbered_keys(key, np.arange(len(sizes)), sizes)):
         distinct = rows.unique(PAIR, keep="first", maintain_order=True)
         if repeats := rows.height - distinct.height:
-            return replace(
-                ranked(source, distinct, by),
-                remarks=[Remark(NoteKind.REPEATED_DOCUMENTS, f"{repeats:,}")],
-            )
+            remarks = count_remark(NoteKind.REPEATED_DOCUMENTS, repeats)
+            return replace(rank_results(source, distinct, by), remarks=remarks)
 
-    tied = follows & (values == np.roll(values, 1))
+    tied = is_below_first & (values == np.roll(values, 1))
     row = np.arange(rows.height, dtype=np.uint32)
-    if len(in_ties := np.flatnonzero(tied | np.roll(tied, -1))):
+    in_ties = np.flatnonzero(tied | np.roll(tied, -1))
+    if len(in_ties):
         by_id = rows["doc_id"].gather(in_ties).arg_sort(descending=True).to_numpy()
-        tie = np.cumsum(~tied[in_ties])
-        moved = in_ties[by_id[np.argsort(tie[by_id], kind="stable")]]
-        row[in_ties], key[in_ties] = moved, key[moved]
+        tie_number = np.cumsum(~tied[in_ties])
+        by_tie_then_id = in_ties[by_id[np.argsort(tie_number[by_id], kind="stable")]]
+        row[in_ties] = by_tie_then_id
+        key[in_ties] = key[by_tie_then_id]
     read = pl.DataFrame([rows["doc_id"], rows["score"]])
     return Run(source, query_ids, sizes, read, row, key, tied)
 
 
 def starts(sizes: Rows) -> Rows:
-    """Of lists that follow one another."""
+    """Returns where each list starts, for lists of these lengths that follow one another."""
     return np.cumsum(sizes) - sizes
 
 
 def ranks(sizes: Rows) -> Rows:
-    """1, 2, 3, ... within each list."""
-    before = np.repeat(starts(sizes).astype(np.uint32), sizes)
-    return np.arange(1, len(before) + 1, dtype=np.uint32) - before
+    """Returns 1, 2, 3, ... within each list, for lists that follow one another."""
+    list_starts = np.repeat(starts(sizes).astype(np.uint32), sizes)
+    return np.arange(1, len(list_starts) + 1, dtype=np.uint32) - list_starts

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalcluster.errors import SetupError
+from evalcluster.inputs.formats import FORMATS, TEXT, FileFormat
 
 if TYPE_CHECKING:
     import polars as pl
 
-PACKINGS = ("gz", "bz2", "xz", "zst", "lz4")
-TABLE_ENDINGS = ("jsonl", "ndjson", "json", "parquet", "pq", "csv", "tsv")
+PACKINGS = ("gz", "bz2", "xz", "zst", "lz4")  # the endings of compressed files
+COMPRESSION_PATTERN = rf"\.(?:{'|'.join(PACKINGS)})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +40,18 @@ class Source:
         return "" if self.in_memory else ending(self.location)
 
     @property
+    def format(self) -> FileFormat:
+        return FORMATS.get(self.ending, TEXT)
+
+    @property
     def shown(self) -> str:
         """The name to use in a message."""
         return shown(self.location)
 
     def at(self, line: int) -> str:
         """Returns a place in the input for a message, such as "run.csv, line 7"."""
-        if self.in_memory or self.ending in ("parquet", "pq"):
-            return f"{self.shown}, row {line}"
-        if self.ending in ("json", "xml"):
-            return f"{self.shown}, entry {line}"
-        return f"{self.shown}, line {line}"
+        unit = "row" if self.in_memory else self.format.unit
+        return f"{self.shown}, {unit} {line}"
 
     def how_to_set(self, setting: str) -> str:
         """Returns the advice to give this input a setting, such as `decimal = ","`."""
@@ -75,14 +77,9 @@ def without_repeats(sources: Iterable[Source]) -> list[Source]:
     return list(by_location.values())
 
 
-def own_key(name: str) -> str:
-    """The key of `[files]` with the settings that one system alone reads its file with."""
-    return f"{name}, as a file"
-
-
 def ending(location: str) -> str:
     """Returns the ending that tells a file's format: `csv` for run.CSV.gz."""
-    match = re.search(rf"\.(\w+?)(\.({'|'.join(PACKINGS)}))?$", location.lower())
+    match = re.search(rf"\.(\w+?)(?:{COMPRESSION_PATTERN})?$", location.lower())
     return match[1] if match else ""
 
 
@@ -91,10 +88,13 @@ def shown(location: str) -> str:
     return location.removeprefix(f"{Path.cwd()}{os.sep}")
 
 
-def refuse(
-    rows: "pl.DataFrame", bad: "pl.Expr", source: Source, say: Callable[[dict[str, Any]], str]
+def refuse_rows(
+    rows: "pl.DataFrame",
+    is_bad: "pl.Expr",
+    source: Source,
+    describe: Callable[[dict[str, Any]], str],
 ) -> None:
-    """Stops at the first row that is bad, and says where it is."""
-    if rows.select(bad.any()).item():
-        row = rows.filter(bad).row(0, named=True)
-        raise SetupError(f"{source.at(row['line'])}: {say(row)}")
+    """Raises an error for the first bad row, if any, with its `line` and what `describe` says."""
+    if rows.select(is_bad.any()).item():
+        row = rows.filter(is_bad).row(0, named=True)
+        raise SetupError(f"{source.at(row['line'])}: {describe(row)}")

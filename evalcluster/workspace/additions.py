@@ -1,4 +1,4 @@
-"""What Python code gives a study: settings, and tables in memory in place of files."""
+"""What Python code adds to a study: settings, and tables in memory in place of files."""
 
 import os
 import re
@@ -10,93 +10,127 @@ from typing import Any
 from evalcluster.errors import SetupError
 from evalcluster.inputs import columns
 from evalcluster.inputs.columns import Shape
-from evalcluster.inputs.in_memory import hold, is_path
-from evalcluster.inputs.sources import Source, own_key, shown
+from evalcluster.inputs.in_memory import in_memory_source, is_path
+from evalcluster.inputs.sources import Source, shown
 from evalcluster.settings import StudySettings
 from evalcluster.settings.files import FileSettings
 from evalcluster.settings.validation import load_toml, validated
 
+# Ends the key of `[files]` with the settings that were passed along with a path, as in "run of
+# bm25, as a file". They are not keyed by the path, because two systems may each read one file in
+# their own way.
+PER_SYSTEM_SUFFIX = ", as a file"
+_ANY_JUDGE = {"any": {"provider": "local"}}  # stands in while other settings are checked
+
 
 @dataclass(frozen=True)
 class Additions:
-    table: Mapping[str, Any] = field(default_factory=dict)  # as in a study file
-    held: Mapping[str, Source] = field(default_factory=dict)  # by the name in `table`
-    has_file: bool = True  # to which these are added
+    """Settings to lay over a study file, and the tables in memory that they name."""
+
+    table: Mapping[str, Any] = field(default_factory=dict)  # the settings, as in a study file
+    held: Mapping[str, Source] = field(default_factory=dict)  # by the name that `table` uses
+    has_file: bool = True  # if not, these are the whole study
 
     def title(self, path: Path) -> str:
+        """Returns what messages call the study, whose file is or would be at `path`."""
         return shown(str(path)) if self.has_file else f"The study {self.table.get('name')}"
 
     def settings(self, path: Path) -> StudySettings:
+        """Returns the study file's settings with these laid over them, checked."""
         table = load_toml(str(path)) if self.has_file else {}
         for key, value in self.table.items():
-            is_merged = key in ("systems", "files") and isinstance(table.get(key), dict)
-            table[key] = table[key] | value if is_merged else value
+            if key in ("systems", "files") and isinstance(table.get(key), dict):
+                table[key] = table[key] | value
+            else:
+                table[key] = value
         return validated(table, StudySettings, self.title(path))
 
     def holding(
-        self, name: str, data: Any, shape: Shape, **hints: Any
+        self, name: str, data: Any, shape: Shape, **file_settings: Any
     ) -> tuple["Additions", str | list[str]]:
-        """With `data` held under `name` unless it is a path; and what the settings call it."""
+        """Takes in an input. Returns the new additions, and what the settings should call it.
+
+        A path or a list of paths is called by itself. Any other `data` is read now, and kept in
+        memory under `name`.
+        """
         if is_path(data):
-            files = {k: v for k, v in self.table.get("files", {}).items() if k != own_key(name)}
-            files |= {own_key(name): hints} if hints else {}
-            is_changed = files != self.table.get("files", {})
-            added = replace(self, table={**self.table, "files": files}) if is_changed else self
-            return added, os.fspath(data)
-        is_list = isinstance(data, list | tuple) and data and all(map(is_path, data))
-        if is_list and shape is not columns.QUERIES:
+            return self._with_file_settings(name + PER_SYSTEM_SUFFIX, file_settings), os.fspath(
+                data
+            )
+        if shape is not columns.QUERIES and _is_list_of_paths(data):
             if shape is columns.DOCUMENTS and any(map(_is_prose, data)):
                 raise SetupError(
                     f"{name}: a list names files, and these are not found. Give texts with their "
                     "ids, as {id: text} or dict(enumerate(texts))."
                 )
             return self, [os.fspath(path) for path in data]
-        hints = {**self.table.get("files", {}).get(name, {}), **hints}
-        checked = validated(hints, FileSettings, name).model_dump(exclude_none=True)
-        return replace(self, held={**self.held, name: hold(name, data, shape, checked)}), name
+        file_settings = {**self.table.get("files", {}).get(name, {}), **file_settings}
+        checked = validated(file_settings, FileSettings, name).model_dump(exclude_none=True)
+        source = in_memory_source(name, data, shape, checked)
+        return replace(self, held={**self.held, name: source}), name
+
+    def _with_file_settings(self, key: str, file_settings: Mapping[str, Any]) -> "Additions":
+        """Replaces the settings under one key of `[files]`, or removes them if there are none."""
+        before = self.table.get("files", {})
+        files = {name: settings for name, settings in before.items() if name != key}
+        if file_settings:
+            files[key] = file_settings
+        return self if files == before else replace(self, table={**self.table, "files": files})
 
     def with_system(self, name: str, settings: Mapping[str, Any]) -> "Additions":
-        """A second system of one name takes the place of the first, as when a cell runs again."""
+        """Adds a system. It replaces one of the same name, as when a notebook's cell runs again."""
         if not isinstance(name, str) or not name.strip():
             raise SetupError(f"A system's name is a string that is not empty, not {name!r}.")
-        systems = {**self.table.get("systems", {}), name: as_toml(settings)}
+        systems = {**self.table.get("systems", {}), name: _as_toml(settings)}
         return replace(self, table={**self.table, "systems": systems})
 
 
 def built(settings: Mapping[str, Any], queries: Any, corpus: Any, runs: Any) -> Additions:
-    """A study with no file."""
-    judges = settings.get("judges")
-    judges = dict(judges) if isinstance(judges, Mapping) else {}
-    labels = {n: j["path"] for n, j in judges.items() if isinstance(j, Mapping) and "path" in j}
-    table = as_toml({key: value for key, value in settings.items() if key != "judges"})
-    if "files" in table:
+    """Returns the additions that make up a whole study with no file."""
+    table = _as_toml({key: value for key, value in settings.items() if key != "judges"})
+    if "files" in table:  # the inputs below are read with these settings
         validated({"files": table["files"], "judges": _ANY_JUDGE}, StudySettings, "files")
-    additions = Additions(table, has_file=False)
-    for name, data in labels.items():
-        additions, path = additions.holding(f"labels of {name}", data, columns.LABELS)
-        judges[name] = {**judges[name], "path": path}
-    inputs: dict[str, Any] = {"judges": as_toml(judges or settings.get("judges"))}
-    shapes = {"queries": columns.QUERIES, "corpus": columns.DOCUMENTS, "runs": columns.RUNS}
-    for (key, shape), data in zip(shapes.items(), (queries, corpus, runs), strict=True):
+    additions, judges = _with_labels(Additions(table, has_file=False), settings.get("judges"))
+    inputs: dict[str, Any] = {"judges": _as_toml(judges)}
+    for key, data, shape in (
+        ("queries", queries, columns.QUERIES),
+        ("corpus", corpus, columns.DOCUMENTS),
+        ("runs", runs, columns.RUNS),
+    ):
         if data is not None:
             additions, inputs[key] = additions.holding(key, data, shape)
     return replace(additions, table={**additions.table, **inputs})
 
 
-_ANY_JUDGE = {"any": {"provider": "local"}}
+def _with_labels(additions: Additions, judges: Any) -> tuple[Additions, Any]:
+    """Takes in each judge's `path`, which may be a table. Also returns the judges' new settings."""
+    if not isinstance(judges, Mapping):
+        return additions, judges  # checking the settings will say what is wrong
+    updated = dict(judges)
+    for name, judge in judges.items():
+        if isinstance(judge, Mapping) and "path" in judge:
+            additions, path = additions.holding(f"labels of {name}", judge["path"], columns.LABELS)
+            updated[name] = {**judge, "path": path}
+    return additions, updated
+
+
+def _is_list_of_paths(data: Any) -> bool:
+    return isinstance(data, list | tuple) and len(data) > 0 and all(map(is_path, data))
 
 
 def _is_prose(value: Any) -> bool:
-    is_words = isinstance(value, str) and " " in value and not re.search(r"\.\w+$|\*|^s3:", value)
-    return is_words and not os.path.exists(value)  # noqa: PTH110 (Path raises if it is long)
+    """Returns whether a string has spaces, does not look like a path, and names no file."""
+    if not isinstance(value, str) or " " not in value or re.search(r"\.\w+$|\*|^s3:", value):
+        return False
+    return not os.path.exists(value)  # noqa: PTH110 - Path's raises for a long name
 
 
-def as_toml(value: Any) -> Any:
-    """The value that a study file would hold: no None, paths, tuples or NumPy numbers."""
+def _as_toml(value: Any) -> Any:
+    """Returns a value as a study file would hold it: no None, paths, tuples or NumPy numbers."""
     if isinstance(value, Mapping):
-        return {key: as_toml(inner) for key, inner in value.items() if inner is not None}
+        return {key: _as_toml(inner) for key, inner in value.items() if inner is not None}
     if isinstance(value, list | tuple | range):
-        return [as_toml(inner) for inner in value]
+        return [_as_toml(inner) for inner in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return value.tolist() if hasattr(value, "tolist") else value

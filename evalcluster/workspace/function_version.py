@@ -1,4 +1,4 @@
-"""A digest that changes when a function is edited or set otherwise, so that it runs again."""
+"""Hashes a search function, so that it is called again once it is edited or set up otherwise."""
 
 import dis
 import functools
@@ -12,7 +12,7 @@ from typing import Any
 
 
 def function_version(function: Any) -> str:
-    """Covers its code, the helpers that it calls in its own module, and the constants they read.
+    """Returns a hash of its code, of the helpers it calls in its module, and of their constants.
 
     Anything else, such as an index or a client, differs in each process and is left out.
     """
@@ -24,6 +24,7 @@ def function_version(function: Any) -> str:
 
 
 def _describe(function: Any, read: dict[str, Any], written: set[str], seen: list[Any]) -> Any:
+    """Returns a function's code and its helpers', and records the names they read and write."""
     if isinstance(function, functools.partial):
         given = _stable((*function.args, *function.keywords.items()))
         return given, _describe(function.func, read, written, seen)
@@ -57,6 +58,7 @@ def _describe(function: Any, read: dict[str, Any], written: set[str], seen: list
 
 
 def _steps(code: CodeType) -> Iterator[dis.Instruction]:
+    """Yields the instructions of some code, and of the functions that are defined in it."""
     yield from dis.get_instructions(code)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
@@ -64,6 +66,7 @@ def _steps(code: CodeType) -> Iterator[dis.Instruction]:
 
 
 def _stable(value: Any) -> Any:
+    """Returns a form of a value that is the same in every process, or None if it has none."""
     if isinstance(value, CodeType):
         return value.co_code, value.co_names, _stable(value.co_consts)
     if isinstance(value, tuple | frozenset):

@@ -158,7 +158,7 @@ def test_an_archive_that_is_cut_or_has_no_end_is_refused(tmp_path, monkeypatch, 
     monkeypatch.setattr(files, "MAX_LINE_BYTES", 1 << 16)
     monkeypatch.setattr(files, "_BLOCK_BYTES", 1 << 18)
     path.write_bytes(PACKERS[packing]((b"d\t" + b"x" * 20_000 + b"\n") * 400))
-    monkeypatch.setattr(files, "_MAX_PACKING", 20)
+    monkeypatch.setattr(files, "_MAX_COMPRESSION_RATIO", 20)
     with pytest.raises(SetupError, match="unpacks to more than the limit"):
         read_documents([Source(str(path))], {"d1"})
 

@@ -5,41 +5,49 @@ from collections.abc import Iterable
 
 from evalcluster.errors import SetupError, examples
 from evalcluster.inputs.files import exists, is_file
-from evalcluster.inputs.sources import (
-    PACKINGS,
-    TABLE_ENDINGS,
-    Source,
-)
+from evalcluster.inputs.formats import TABLE_ENDINGS
+from evalcluster.inputs.sources import COMPRESSION_PATTERN, PACKINGS, Source
 
-_FORMATS = ("txt", "qrels", "trec", "xml", *TABLE_ENDINGS, *PACKINGS)
+# A location with one of these endings is taken for a file without asking the disk or S3.
+_FILE_ENDINGS = ("txt", "qrels", "trec", "xml", *TABLE_ENDINGS, *PACKINGS)
+_USUAL_SPLITS = ("test", "dev", "train")
 
 
-def member(folder: Source, name: str) -> Source | None:
-    """A file of the folder, plain or packed; None if it has none, or is a file itself."""
-    if folder.in_memory or folder.ending in _FORMATS or is_file(folder.location):
+def find_member(folder: Source, name: str) -> Source | None:
+    """Returns a file of the folder, plain or compressed; None if it lacks it, or is no folder."""
+    if folder.in_memory or folder.ending in _FILE_ENDINGS or is_file(folder.location):
         return None
-    paths = (folder.member(name + end) for end in ("", *(f".{p}" for p in PACKINGS)))
-    return next((path for path in paths if exists(path.location)), None)
-
-
-def qrels(folder: Source) -> Source | None:
-    """The labels of the chosen split, if this is a BEIR folder."""
-    if not member(folder, "queries.jsonl"):
-        return None
-    wanted = folder.settings.get("split")
-    usual = [wanted] if wanted else ["test", "dev", "train"]
-    found = {name: file for name in usual if (file := member(folder, f"qrels/{name}.tsv"))}
-    if "test" in found or len(found) == 1:
-        return Source(next(iter(found.values())).location)  # without the folder's settings
-    if found or wanted:
-        remedy = folder.how_to_set('split = "NAME"')
-        raise SetupError(
-            f"{folder.shown} has no qrels/{wanted or 'test'}.tsv"
-            f"{f', but has {examples(found)}' if found else ''}. To choose a split, {remedy}."
-        )
+    for spelling in (name, *(f"{name}.{compression}" for compression in PACKINGS)):
+        file = folder.member(spelling)
+        if exists(file.location):
+            return file
     return None
 
 
+def qrels(folder: Source) -> Source | None:
+    """Returns the labels of a BEIR folder's split, or None if this is no such folder.
+
+    The split is the one in the settings, or else `test`, or else the only one there is.
+    """
+    if not find_member(folder, "queries.jsonl"):
+        return None
+    wanted = folder.settings.get("split")
+    splits = [wanted] if wanted else _USUAL_SPLITS
+    files = {split: file for split in splits if (file := find_member(folder, f"qrels/{split}.tsv"))}
+    if "test" in files or len(files) == 1:
+        file = next(iter(files.values()))
+        return Source(file.location)  # the folder's settings describe its queries and its corpus
+    if not files and not wanted:
+        return None
+    others = f", but has {examples(files)}" if files else ""
+    remedy = folder.how_to_set('split = "NAME"')
+    raise SetupError(
+        f"{folder.shown} has no qrels/{wanted or 'test'}.tsv{others}. To choose a split, {remedy}."
+    )
+
+
 def is_beir(names: Iterable[str]) -> bool:
-    stems = {re.sub(rf"\.({'|'.join(PACKINGS)})$", "", name) for name in names}
-    return {"corpus.jsonl", "queries.jsonl"} <= stems and any(n.startswith("qrels/") for n in stems)
+    """Returns whether a folder with files at these relative paths is a BEIR folder."""
+    paths = {re.sub(f"{COMPRESSION_PATTERN}$", "", name) for name in names}
+    has_qrels = any(path.startswith("qrels/") for path in paths)
+    return has_qrels and {"corpus.jsonl", "queries.jsonl"} <= paths

@@ -1,7 +1,6 @@
-"""TREC's whitespace-separated files: runs and qrels."""
+"""TREC's runs and qrels: one result or grade a line, in fields separated by spaces or tabs."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import dropwhile
 from typing import Any
@@ -11,8 +10,10 @@ import polars as pl
 
 from evalcluster.errors import SetupError
 from evalcluster.inputs import columns
-from evalcluster.inputs.files import Blocks, unmistakable
-from evalcluster.inputs.formats.delimited import Head, Header
+from evalcluster.inputs.cells import Frames
+from evalcluster.inputs.files import Blocks, pad_for_polars
+from evalcluster.inputs.formats.headers import Head, Header
+from evalcluster.inputs.roles import column_index, find_columns
 from evalcluster.inputs.sources import Source
 
 _SPACE = ord(" ")
@@ -20,88 +21,129 @@ _NUMBER = re.compile(r"[-+]?\.?\d[-+.\deE]*")
 
 
 @dataclass(frozen=True)
-class Layout:
+class TrecLayout:
+    """The fields of one kind of TREC file."""
+
     fields: tuple[str, ...]
     value: str  # the field with the number that matters
-    value_names: tuple[str, ...]
-    whole: tuple[str, ...] = ()  # fields checked only to catch shifted columns
-    open_ended: bool = False  # trec_eval ignores words after a run's tag
+    value_names: tuple[str, ...]  # what a header may call that field
+    integers: tuple[str, ...] = ()  # checked only to catch fields that are out of place
+    allows_extra_words: bool = False  # trec_eval ignores words after a run's tag
+
+    @property
+    def indexes(self) -> list[int]:
+        """Where the query, the document and the value stand."""
+        return [self.fields.index(name) for name in ("query", "document", self.value)]
+
+    def indexes_in(self, names: list[str]) -> list[int | None]:
+        """Returns where a header names the query, the document and the value."""
+        return [
+            column_index(names, (*columns.QUERY_ID, "query")),
+            column_index(names, (*columns.DOC_ID, "doc", "document")),
+            column_index(names, self.value_names),
+        ]
+
+    def fits(self, line: str) -> bool:
+        """Returns whether a line has all the fields, with numbers where they belong."""
+        words = dict(zip(self.fields, line.split(), strict=False))
+        if len(words) < len(self.fields):
+            return False
+        return all(_NUMBER.fullmatch(words[field]) for field in (*self.integers, self.value))
 
 
-RUN = Layout(
+_RUN = TrecLayout(
     ("query", "Q0", "document", "rank", "score", "tag"),
     "score",
     columns.SCORE,
-    whole=("rank",),
-    open_ended=True,
+    integers=("rank",),
+    allows_extra_words=True,
 )
-QRELS = Layout(("query", "0", "document", "grade"), "grade", columns.GRADE)
-SHORT_RUN = Layout(("query", "document", "number"), "number", (*columns.SCORE, *columns.RANK))
-SHORT_QRELS = Layout(("query", "document", "grade"), "grade", columns.GRADE)
+_Q0_INDEX = _RUN.fields.index("Q0")
+_TAG_INDEX = _RUN.fields.index("tag")
+
+LAYOUTS = {
+    columns.RUNS: _RUN,
+    columns.LABELS: TrecLayout(("query", "0", "document", "grade"), "grade", columns.GRADE),
+}
+THREE_FIELD_LAYOUTS = {
+    columns.RUNS: TrecLayout(
+        ("query", "document", "number"), "number", (*columns.SCORE, *columns.RANK)
+    ),
+    columns.LABELS: TrecLayout(("query", "document", "grade"), "grade", columns.GRADE),
+}
 
 
-def lies_under(header: Header, head: Head, layout: Layout) -> bool:
-    """Whether what looks like a table's header is a comment, a title or a header in TREC's file."""
+def is_trec_below(header: Header, head: Head, layout: TrecLayout) -> bool:
+    """Returns whether a file is TREC's, though one of its first lines looks like a table's header.
 
-    def fits(line: str) -> bool:
-        words = dict(zip(layout.fields, line.split(), strict=False))
-        numbers = (words[field] for field in (*layout.whole, layout.value))
-        return len(words) == len(layout.fields) and all(map(_NUMBER.fullmatch, numbers))
-
-    below = (line for n, line in head if n > header.line and not line.startswith("#"))
-    lines = list(dropwhile(lambda line: not fits(line), below))
-    if not lines or not all(map(fits, lines)):
+    That line may be a comment, a title, or a header with TREC's own fields.
+    """
+    below = (line for number, line in head if number > header.line and not line.startswith("#"))
+    lines = list(dropwhile(lambda line: not layout.fits(line), below))
+    if not lines or not all(map(layout.fits, lines)):
         return False
     names = header.names
-    if header.separator != "\t" or len(names) == 1:
-        return len(names) == 1 or not all(header.separator in line for line in lines)
-    if len(names) != len(layout.fields) or _places(names, layout) != _wanted(layout):
+    if len(names) == 1:
+        return True
+    if header.separator != "\t":
+        return not all(header.separator in line for line in lines)
+    if len(names) != len(layout.fields) or layout.indexes_in(names) != layout.indexes:
         return False
-    second, tag = (columns.place(part, columns.RUNS, {}) for part in (names[1:2], names[5:]))
-    return not second and tag.keys() <= {"system", "variant"}
+    # TREC's reader skips two fields, so neither may hold something else that a run can have.
+    if find_columns([names[_Q0_INDEX]], columns.RUNS):
+        return False
+    return _roles_of_tag(header) <= {"system", "variant"}
 
 
-def _wanted(layout: Layout) -> list[int]:
-    return [layout.fields.index(name) for name in ("query", "document", layout.value)]
+def calls_tag_a_system(header: Header) -> bool:
+    """Returns whether a run's header says that the tag names systems."""
+    return "system" in _roles_of_tag(header)
 
 
-def _places(names: list[str], layout: Layout) -> list[int | None]:
-    known = ((*columns.QUERY_ID, "query"), (*columns.DOC_ID, "doc", "document"), layout.value_names)
-    return [columns.position(names, kind) for kind in known]
+def _roles_of_tag(header: Header) -> set[str]:
+    return set(find_columns(header.names[_TAG_INDEX:], columns.RUNS))
 
 
-def read(
-    source: Source, blocks: Blocks, layout: Layout, with_tag: bool = False
-) -> Iterator[pl.DataFrame]:
-    """Columns line, query_id, doc_id and the layout's value."""
-    for first, block in blocks:
+def read(source: Source, blocks: Blocks, layout: TrecLayout, *, with_tag: bool = False) -> Frames:
+    """Yields the columns line, query_id, doc_id, the layout's value and, if wanted, tag."""
+    for first_line, block in blocks:
         data = block.replace(b"\t", b" ")
-        frame = _plain(first, data, layout)
-        if frame is None:
-            frame = _checked(source, first, data, layout)
-        kept = {"line": frame["line"], "query_id": frame["query"], "doc_id": frame["document"]}
-        kept[layout.value] = frame[layout.value] + 0.0  # -0.0 becomes 0.0
-        yield pl.DataFrame(kept | ({"tag": frame["tag"]} if with_tag else {}))
+        fields = _read_clean(first_line, data, layout)
+        if fields is None:
+            fields = _read_checked(source, first_line, data, layout)
+        kept = {
+            "line": fields["line"],
+            "query_id": fields["query"],
+            "doc_id": fields["document"],
+            layout.value: fields[layout.value] + 0.0,  # -0.0 becomes 0.0
+        }
+        if with_tag:
+            kept["tag"] = fields["tag"]
+        yield pl.DataFrame(kept)
 
 
-def _plain(first: int, data: bytes, layout: Layout) -> pl.DataFrame | None:
-    """The usual file: single spaces, and nothing but data. None if it needs a closer look."""
-    numbers = dict.fromkeys(layout.whole, pl.Int32) | {layout.value: pl.Float64}
+def _read_clean(first_line: int, data: bytes, layout: TrecLayout) -> pl.DataFrame | None:
+    """Reads the usual block, with single spaces and nothing but data. Returns None for others."""
+    numbers = dict.fromkeys(layout.integers, pl.Int32) | {layout.value: pl.Float64}
+    schema = dict.fromkeys(layout.fields, pl.String) | numbers
     try:
-        frame = _fields(first, data, schema=dict.fromkeys(layout.fields, pl.String) | numbers)
+        fields = _split(first_line, data, schema=schema)
     except pl.exceptions.PolarsError:
         return None
-    has_gaps = any(cells.has_nulls() for cells in frame)
-    has_comments = b"#" in data and frame["query"].str.starts_with("#").any()
-    return None if has_gaps or has_comments or frame[layout.value].is_nan().any() else frame
+    has_gaps = any(cells.has_nulls() for cells in fields)
+    has_comments = b"#" in data and fields["query"].str.starts_with("#").any()
+    if has_gaps or has_comments or fields[layout.value].is_nan().any():
+        return None
+    return fields
 
 
-def _checked(source: Source, first: int, data: bytes, layout: Layout) -> pl.DataFrame:
+def _read_checked(source: Source, first_line: int, data: bytes, layout: TrecLayout) -> pl.DataFrame:
+    """Reads a block that may have a header, comments, blank lines, extra spaces or faults."""
     codes = np.frombuffer(data, np.uint8)
     if data.startswith(b" ") or ((codes[1:] == _SPACE) & (codes[:-1] <= _SPACE)).any():
         data = re.sub(rb"(?m)^ ", b"", re.sub(b" {2,}", b" ", data))
-    frame = _fields(
-        first,
+    fields = _split(
+        first_line,
         data,
         schema=dict.fromkeys([*layout.fields, "extra"], pl.String),
         truncate_ragged_lines=True,
@@ -109,33 +151,36 @@ def _checked(source: Source, first: int, data: bytes, layout: Layout) -> pl.Data
         extra_columns="ignore",
         raise_if_empty=False,
     )
-    if first == 1:
-        frame = frame[_header_lines(frame, source, layout) :]
-    frame = frame.filter(~frame["query"].str.starts_with("#"))  # null for a blank line
-    parsed = frame[layout.value].cast(pl.Float64, strict=False)
-    _check(frame.with_columns(parsed=parsed), source, layout)
-    return frame.with_columns(parsed)
+    if first_line == 1:
+        fields = fields[_count_header_lines(fields, source, layout) :]
+    # This drops blank lines too, whose query is null.
+    fields = fields.filter(~fields["query"].str.starts_with("#"))
+    values = fields[layout.value].cast(pl.Float64, strict=False)
+    _check(fields.with_columns(parsed=values), source, layout)
+    return fields.with_columns(values)
 
 
-def _fields(first: int, data: bytes, **options: Any) -> pl.DataFrame:
-    data, options["skip_lines"] = unmistakable(data)
-    rows = pl.read_csv(data, has_header=False, separator=" ", quote_char=None, **options)
-    return rows.with_row_index("line", first)
+def _split(first_line: int, data: bytes, **options: Any) -> pl.DataFrame:
+    data, padding = pad_for_polars(data)
+    rows = pl.read_csv(
+        data, has_header=False, separator=" ", quote_char=None, skip_lines=padding, **options
+    )
+    return rows.with_row_index("line", first_line)
 
 
-def _header_lines(frame: pl.DataFrame, source: Source, layout: Layout) -> int:
-    """How many lines a header takes, with any title above it."""
-    wanted = _wanted(layout)
-    for line, *row in frame.head(columns.HEADER_WITHIN).iter_rows():
+def _count_header_lines(fields: pl.DataFrame, source: Source, layout: TrecLayout) -> int:
+    """Returns how many lines a header takes, with any title above it."""
+    value_index = layout.fields.index(layout.value)
+    for line, *row in fields.head(columns.HEADER_WITHIN).iter_rows():
         names = [name or "" for name in row]
         if names[0].startswith("#"):
             continue
-        if re.fullmatch(r"[-+.\de]+", names[wanted[-1]]):
-            break  # data has begun
-        found = _places(names, layout)
-        if found == wanted:
+        if re.fullmatch(r"[-+.\de]+", names[value_index]):
+            break  # the data has begun
+        indexes = layout.indexes_in(names)
+        if indexes == layout.indexes:
             return int(line)
-        if None not in found:
+        if None not in indexes:
             raise SetupError(
                 f"{source.at(line)}: the header's columns are not in TREC's order "
                 f"({' '.join(layout.fields)}). Reorder them."
@@ -143,34 +188,40 @@ def _header_lines(frame: pl.DataFrame, source: Source, layout: Layout) -> int:
     return 0
 
 
-def _check(frame: pl.DataFrame, source: Source, layout: Layout) -> None:
+def _check(fields: pl.DataFrame, source: Source, layout: TrecLayout) -> None:
+    """Refuses the first line with the wrong number of fields, or a word in place of a number."""
+
     def number(field: str) -> pl.Expr:
         return pl.col(field).cast(pl.Float64, strict=False)
 
-    last, surplus = layout.fields[-1], pl.col("extra").is_not_null()
-    if layout.open_ended:
-        # A number where the tag belongs means that a space in an id shifted the fields.
-        surplus &= number(last).is_not_null()
+    last = layout.fields[-1]
+    has_too_many = pl.col("extra").is_not_null()
+    if layout.allows_extra_words:
+        # A number where the tag belongs means that a space in an id has moved the later fields.
+        has_too_many &= number(last).is_not_null()
     faults = {
-        "count": pl.col(last).is_null() | surplus,
-        **{field: (number(field) % 1 != 0).fill_null(True) for field in layout.whole},
+        "count": pl.col(last).is_null() | has_too_many,
+        **{field: (number(field) % 1 != 0).fill_null(True) for field in layout.integers},
         layout.value: pl.col("parsed").is_nan().fill_null(True),
     }
-    bad = frame.filter(pl.any_horizontal(faults.values())).head(1)
-    if bad.is_empty():
-        return
-    row = bad.row(0, named=True)
-    fault = next(name for name, test in faults.items() if bad.select(test).item())
-    where, shape = source.at(row["line"]), " ".join(layout.fields)
+    bad = fields.filter(pl.any_horizontal(faults.values())).head(1)
+    if bad.height:
+        fault = next(name for name, test in faults.items() if bad.select(test).item())
+        row = bad.row(0, named=True)
+        raise SetupError(f"{source.at(row['line'])}: {_describe_fault(fault, row, layout)}")
+
+
+def _describe_fault(fault: str, row: dict[str, Any], layout: TrecLayout) -> str:
+    """Returns the message for a line. `fault` is "count", or the field that is not a number."""
+    names = " ".join(layout.fields)
     if fault != "count":
-        kind = "a whole number" if fault in layout.whole else "a number such as 2 or 0.75"
-        raise SetupError(
-            f"{where}: the {fault} is {row[fault][:40]!r}, not {kind}. The fields are {shape}, "
+        wanted = "a whole number" if fault in layout.integers else "a number such as 2 or 0.75"
+        return (
+            f"the {fault} is {row[fault][:40]!r}, not {wanted}. The fields are {names}, "
             "and ids cannot hold spaces."
         )
-    found = sum(row[field] is not None for field in layout.fields)
-    remedy = "Ids cannot hold spaces." if row["extra"] else "Separate fields by spaces or tabs."
-    raise SetupError(
-        f"{where}: expected {len(layout.fields)} fields ({shape}), "
-        f"found {'more' if row['extra'] else found}. {remedy}"
-    )
+    expected = f"expected {len(layout.fields)} fields ({names})"
+    if row["extra"]:
+        return f"{expected}, found more. Ids cannot hold spaces."
+    count = sum(row[field] is not None for field in layout.fields)
+    return f"{expected}, found {count}. Separate fields by spaces or tabs."
