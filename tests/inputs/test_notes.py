@@ -4,8 +4,8 @@ import json
 import shutil
 
 from evalcluster.inputs.notes import NoteKind
-from evalcluster.workflows.submit.staging import StagedWorkspace, pack, staged_files, unpack
-from evalcluster.workspace.workspace import Workspace
+from evalcluster.workflows.submit.bundle import read_pool, study_files
+from evalcluster.workspace.pool_source import PoolNeed
 
 FILES_ABSENT = "Input files are absent, so this is the study as the store saw it at its last run."
 
@@ -20,7 +20,7 @@ def test_a_snapshot_with_only_sentences_gives_the_same_notes(make, monkeypatch):
     monkeypatch.chdir(folder.path)
     folder.runs["s0"]["stray:why."] = folder.runs["s0"].pop("q000")
     folder.save().run()
-    notes = Workspace(folder.file).pool.notes
+    notes = folder.study._open().pool(PoolNeed.IDS).notes
     assert [note.kind for note in notes] == [NoteKind.UNKNOWN_QUERIES, NoteKind.UNANSWERED_QUERIES]
     with_text = [
         "Queries that are not in queries.tsv are left out: s0 (1: stray:why.).",
@@ -34,7 +34,7 @@ def test_a_snapshot_with_only_sentences_gives_the_same_notes(make, monkeypatch):
     assert snapshot["pool"]["notes"] == with_text
     del snapshot["pool"]["structured_notes"], snapshot["seal"]
     file.write_text(json.dumps(snapshot))
-    assert Workspace(folder.file).snapshots.pool().notes == notes
+    assert folder.study._open().snapshots.latest_pool().notes == notes
     assert reported_notes(folder) == [with_text, no_text]
     folder.run()
     assert list(folder.path.glob("**/snapshots/*.json")) == [file]
@@ -46,8 +46,9 @@ def test_a_snapshot_with_only_sentences_gives_the_same_notes(make, monkeypatch):
 def test_a_bundle_carries_the_notes(make, tmp_path):
     folder = make()
     del folder.runs["s0"]["q000"]
-    workspace = Workspace(folder.save().file)
-    files = staged_files(workspace, [workspace.judge(None)], with_pool=True)
-    _, (path,) = unpack(pack({}, [files]), tmp_path / "node")
-    assert [note.kind for note in workspace.pool.notes] == [NoteKind.UNANSWERED_QUERIES]
-    assert StagedWorkspace(path).pool.notes == workspace.pool.notes
+    workspace = folder.save().study._open(will_judge=True)
+    for name, data in study_files(workspace, [workspace.judge(None)], with_pool=True).items():
+        (tmp_path / name).write_bytes(data)
+    notes = workspace.pool(PoolNeed.IDS).notes
+    assert [note.kind for note in notes] == [NoteKind.UNANSWERED_QUERIES]
+    assert read_pool(tmp_path).notes == notes
