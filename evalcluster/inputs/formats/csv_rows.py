@@ -30,7 +30,9 @@ class RowSplitter:
             before_quote = " *+"
             after_quote = rf" *+(?=[{separator}\n])()"
         quoted = rf'{before_quote}"((?:[^"]++|"")*+)(?:"{after_quote}|\Z)'
-        self._cell = re.compile(f"{quoted}|{padding}({up_to_end})")
+        # A cell and the mark that ends it. This matches anywhere, so no text is ever skipped.
+        self._cell = re.compile(rf"(?:{quoted}|{padding}({up_to_end}))([{separator}\n]?)")
+        self._separator = separator
 
     def split(self, text: str, start: int, most_cells: int = sys.maxsize) -> tuple[list[str], int]:
         """Returns the cells of the row at `start`, and where the next row starts.
@@ -39,17 +41,15 @@ class RowSplitter:
         row with more than `most_cells` is cut short after one more.
         """
         cells = []
-        while True:
-            match = self._cell.match(text, start)
-            assert match  # the pattern of an unquoted cell matches anywhere
-            quoted, after_quote, unquoted = match.groups()
-            start = match.end() + 1
+        for match in self._cell.finditer(text, start):
+            quoted, after_quote, unquoted, end_mark = match.groups()
             if quoted is None:
                 cells.append(unquoted)
             else:
                 cells.append(quoted.replace('""', '"') + (after_quote or ""))
-            if start > len(text) or text[start - 1] == "\n" or len(cells) > most_cells:
-                return cells, start
+            if end_mark != self._separator or len(cells) > most_cells:
+                break
+        return cells, match.end() if end_mark else len(text) + 1
 
 
 def stripped_rows(
