@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalcluster.display.terminal import Terminal
-from evalcluster.judges.rubrics import BUILT_IN, user_prompt
+from evalcluster.judges.rubrics import BUILT_IN_RUBRICS, user_prompt
 from tests.simulator import KEY
 from tests.support.servers import QUIET, S3Server
 from tests.support.studies import MODELS, Folder, finish
@@ -94,7 +94,7 @@ def peer_environment():
 
 def run_peer(name, folder, simulator, **limits):
     """Has a peer send the very requests that evalcluster would."""
-    rubric = BUILT_IN["three-level"]
+    rubric = BUILT_IN_RUBRICS["three-level"]
     work = {
         "url": simulator.url("openai"),
         "model": MODELS["openai"],

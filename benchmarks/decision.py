@@ -4,7 +4,7 @@ import json
 import random
 
 from benchmarks.common import OURS, measured, peer, scratch, table, verdict
-from evalcluster.judges.rubrics import BUILT_IN, USER_TEMPLATE
+from evalcluster.judges.rubrics import BUILT_IN_RUBRICS, USER_TEMPLATE
 from tests.simulator import Simulator
 from tests.simulator.limits import Limits
 from tests.support.collections import dl21_grades, dl21_pool, dl21_study
@@ -24,7 +24,7 @@ def service():
 
 
 def theirs():
-    rubric = BUILT_IN["four-level"]
+    rubric = BUILT_IN_RUBRICS["four-level"]
     with service() as simulator, scratch() as home:
         work = {
             "runs": dl21_pool()[0],

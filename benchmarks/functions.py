@@ -62,7 +62,7 @@ def dense(ids, texts):
 
 def against_ranx(study):
     """The greatest difference in a fused score, for each way of fusing."""
-    runs = study._open().inputs.take_runs()
+    runs = study._open().inputs.read_runs()
     # ranx ranks equal scores in the order given, so it gets them in ours.
     parts = [{} for _ in range(2)]
     for part, name in zip(parts, ("bm25", "dense"), strict=True):
@@ -83,7 +83,7 @@ def against_ranx(study):
     measured([PEERS / "ranx/bin/python", script], env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     workspace = study._open()
     workspace.settings = workspace.settings.model_copy(update={"depth": 200})
-    runs = workspace.inputs.take_runs()
+    runs = workspace.inputs.read_runs()
     for name, theirs in zip(ways, json.loads(Path("fused.json").read_text()), strict=True):
         rows = runs[name].results.select("query_id", "doc_id", "score").rows()
         assert len(rows) == sum(map(len, theirs.values()))

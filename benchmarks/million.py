@@ -31,16 +31,21 @@ def requests_to(s3):
 
 
 def quota_seconds(calls=200_000):
-    """What a call costs in pace and room, under stated limits."""
+    """Returns the processor time of the rate and concurrency limits for one call."""
     quota, demand = Quota(4), {"requests": 1, "tokens": 400}
-    pace, room = quota.pace, quota.rooms[None]
-    pace.learn({"requests": 1e12, "tokens": 1e15})
+    limiter = quota.rate_limiter
+    concurrency = quota.concurrency_limits[None]
+    limiter.learn({"requests": 1e12, "tokens": 1e15})
     began = time.process_time()
     for call in range(calls):
         if call % 50 == 0:
-            pace.refill(now := call / 1_000)
-        pace.is_open(now), pace.charge(demand), room.take(now)
-        pace.record(None, now, now), room.record(None, now, None, now), pace.charge(demand)
+            limiter.refill(now := call / 1_000)
+        limiter.is_open(now)
+        limiter.charge(demand)
+        concurrency.take(now)
+        limiter.record(None, now, now)
+        concurrency.record(None, now, None, now)
+        limiter.charge(demand)
     return (time.process_time() - began) / calls
 
 

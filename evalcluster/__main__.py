@@ -1,3 +1,5 @@
+"""Makes `python -m evalcluster` the same as the `evalcluster` command."""
+
 import sys
 
 from evalcluster.cli.main import main

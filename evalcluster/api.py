@@ -166,7 +166,7 @@ class Study:
         attributes: Attributes | None = None,
     ) -> Self:
         """Adds a fusion of other systems; with `sweep`, one for each weight of the first of two."""
-        from evalcluster.workspace.building import checked
+        from evalcluster.workspace.building import validated_additions
 
         hybrid = {
             "fuse": fuse,
@@ -177,7 +177,7 @@ class Study:
             "normalise": normalise,
             "attributes": attributes,
         }
-        self._additions = checked(self.path, self._additions.with_system(name, hybrid))
+        self._additions = validated_additions(self.path, self._additions.with_system(name, hybrid))
         return self
 
     # Judging a pool, and reading the result

@@ -44,7 +44,7 @@ def numbered_keys(keys: Keys, numbers: Rows, sizes: Rows | int = 1) -> Keys:
     return combine_keys(np.repeat(numbers.astype(np.uint64), sizes), keys)
 
 
-def stretches(ids: pl.Series) -> tuple[pl.Series, Rows]:
+def run_lengths(ids: pl.Series) -> tuple[pl.Series, Rows]:
     """Returns the run-length encoding of `ids`: a, a, b gives (a, b) and (2, 1)."""
     encoded = ids.rle().struct
     return encoded.field("value"), encoded.field("len").to_numpy().astype(np.int64)
@@ -52,13 +52,13 @@ def stretches(ids: pl.Series) -> tuple[pl.Series, Rows]:
 
 def distinct(ids: pl.Series) -> pl.Series:
     """Returns the distinct ids in order of appearance. It is quick if equal ids are adjacent."""
-    values, _ = stretches(ids)
+    values, _ = run_lengths(ids)
     return values.unique(maintain_order=True)
 
 
-def places_among(ids: pl.Series, known: Sequence[str]) -> Rows:
+def indices_in(ids: pl.Series, known: Sequence[str]) -> Rows:
     """Returns each id's index in `known`. It is quick if equal ids are adjacent."""
-    values, lengths = stretches(ids)
+    values, lengths = run_lengths(ids)
     indices = values.cast(pl.Enum(known)).to_physical().to_numpy().astype(np.int32)
     return np.repeat(indices, lengths)
 
@@ -87,7 +87,7 @@ def _are_first(sorted_keys: Keys) -> Flags:
     return is_first
 
 
-def numbered(keys: Keys) -> tuple[Rows, Rows]:
+def number_distinct(keys: Keys) -> tuple[Rows, Rows]:
     """Numbers the distinct keys in ascending order.
 
     Returns the first row of each distinct key, and the number of each row's key: what `np.unique`
@@ -161,7 +161,7 @@ class Lookup:
         return self._rows.take(np.where(self._keys.take(positions) == keys, positions, -1))
 
 
-def gathered(table: pl.DataFrame, rows: Rows) -> pl.DataFrame:
+def take_rows(table: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     """Returns these rows of the table. A row of -1, as from `Lookup.find`, gives nulls."""
     if table.is_empty():
         return table.clear(len(rows))

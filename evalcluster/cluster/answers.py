@@ -11,7 +11,7 @@ def failure_for(fault: Fault, *, judge_works: bool, is_last_try: bool) -> Reply 
     pair only once the judge has been seen to work, and a transient fault only on the pair's last
     try. A server that is down says nothing about the pair.
     """
-    if judge_works and fault.may_be_the_pairs:
+    if judge_works and fault.may_be_caused_by_pair:
         return failed("rejected", fault.message)
     if is_last_try and fault.is_transient and fault.kind != "down":
         return failed("unanswered", fault.message)

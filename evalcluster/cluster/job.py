@@ -120,7 +120,7 @@ class Job:
         await asyncio.gather(*map(self._run_request, running_first))
 
     async def _run_request(self, request: JudgingRequest) -> None:
-        self.exporter.track(request, self._quota(request.judge).pace)
+        self.exporter.track(request, self._quota(request.judge).rate_limiter)
         # Even an online judge first collects the batches that an earlier command left open.
         has_open_batches = request.is_online and request.stored_judgments.has_batches
         if not request.is_online or (has_open_batches and request.judge.is_hosted):
@@ -132,7 +132,7 @@ class Job:
             await self._run_online(request)
 
     async def _run_trial(self, request: JudgingRequest) -> TrialResult:
-        self.exporter.track(request, self._quota(request.judge).pace)
+        self.exporter.track(request, self._quota(request.judge).rate_limiter)
         if request.progress.error:
             return TrialResult()
         dispatcher = await self._run_online(request)
@@ -165,8 +165,8 @@ class Job:
         is_our_gpu = judge.is_managed and settings.gpus
         first_concurrency = _LLM_WORKER_CAPACITY if is_our_gpu else _FIRST_CONCURRENCY
         quota = self._quotas.setdefault(key, Quota(first_concurrency))
-        quota.pace.cap("requests", settings.requests_per_minute)
-        quota.pace.cap("tokens", settings.tokens_per_minute)
+        quota.rate_limiter.cap("requests", settings.requests_per_minute)
+        quota.rate_limiter.cap("tokens", settings.tokens_per_minute)
         return quota
 
     def _run_on_loop(self, coroutine: Coroutine[Any, Any, T]) -> T:

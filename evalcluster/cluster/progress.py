@@ -35,6 +35,8 @@ class JudgeProgress:
     # Why the work ended early, if it did.
     stopped: str | None = None  # a reason that leaves the result incomplete, such as the budget
     error: SetupError | None = None  # a fault of the set-up. Once set, it is never cleared
+    # The workflow reports the error as a finding, as `drift` does a changed model, not as a fault.
+    error_is_finding: bool = False
 
     @property
     def done(self) -> int:
@@ -52,11 +54,16 @@ class JudgeProgress:
     def ended_early(self) -> bool:
         return bool(self.stopped or self.error)
 
+    @property
+    def fault(self) -> SetupError | None:
+        """The error that should fail the command, if there is one."""
+        return None if self.error_is_finding else self.error
+
     def record_error(self, error: SetupError | None) -> None:
         """Keeps the first error, which is the cause of any that follow."""
         self.error = self.error or error
 
-    def explain(self, incomplete: str | None) -> str | None:
+    def with_stop_reason(self, incomplete: str | None) -> str | None:
         """Returns `incomplete`, which says what is left undone, after why the judge stopped."""
         if incomplete and self.stopped:
             return f"{self.stopped} {incomplete}"

@@ -169,7 +169,8 @@ def _progress_samples(
     yield MetricSample("calls_total", labels, total("calls"))
     yield MetricSample("spend_usd_total", labels, total("cost"))
     yield MetricSample("throttled_total", labels, total("throttled"))
-    yield MetricSample("stopped", labels, total("ended_early") > 0)
+    has_stopped = any(progress.stopped or progress.fault for progress in progresses)
+    yield MetricSample("stopped", labels, has_stopped)
     if progresses[-1].servers_up is not None:
         yield MetricSample("servers_up", labels, progresses[-1].servers_up)
         yield MetricSample("server_outages_total", labels, total("outages"))

@@ -18,7 +18,7 @@ class JudgingRequest:
 
     study: str
     judge: Judge
-    # The pairs to buy, grouped by query, with the columns in `tasks.DELTA`.
+    # The pairs to buy, grouped by query, with the columns in `tasks.DELTA_COLUMNS`.
     delta: pl.DataFrame
     # Adds the columns query, title and text to some rows of the delta.
     with_texts: Callable[[pl.DataFrame], pl.DataFrame]

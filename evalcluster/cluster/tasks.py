@@ -12,9 +12,9 @@ from evalcluster.judges.replies import Reply
 from evalcluster.judges.rubrics import user_prompt
 
 # The columns of a delta.
-DELTA = (*Pair._fields, "input_tokens", "calls", "failed_before")
+DELTA_COLUMNS = (*Pair._fields, "input_tokens", "calls", "failed_before")
 # The columns of a row that `PairTask.from_row` takes.
-TASK_COLUMNS = (*DELTA, "query", "title", "text")
+TASK_COLUMNS = (*DELTA_COLUMNS, "query", "title", "text")
 
 # The token estimates are moving averages, over about this many replies.
 _AVERAGED_REPLIES = 10

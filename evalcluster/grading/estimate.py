@@ -13,7 +13,7 @@ from evalcluster.grading.results import Estimate
 from evalcluster.judges import models
 from evalcluster.judges.estimate import expected_usage
 from evalcluster.judges.judge import Judge
-from evalcluster.judges.prices import BATCH_SHARE, Usage
+from evalcluster.judges.prices import BATCH_PRICE_FACTOR, Usage
 from evalcluster.pool import Pool
 from evalcluster.store.store import area
 
@@ -27,7 +27,7 @@ _NO_CALLS = _Duration(0, "no call is needed")
 _BATCH_DEADLINE = _Duration(24 * 60 * 60, "the most a batch may take")
 
 
-def estimate(
+def estimate_cost(
     grades: JudgeGrades, pairs: pl.DataFrame, retry_failed: bool = False, is_ceiling: bool = False
 ) -> Estimate:
     """Returns what it would take to grade those of the pairs that have no grade.
@@ -54,7 +54,7 @@ def estimate_delta(
     retry_failed: bool,
     is_ceiling: bool = False,
 ) -> Estimate:
-    """Returns the same as `estimate`, for pairs whose status and call sizes are known already."""
+    """Returns the same as `estimate_cost`, for pairs whose status and call sizes are known."""
     is_wanted = pair_status.select(to_buy(retry_failed)).to_series()
     is_in_batch = grades.stored_judgments.are_in_batches(pair_status)
     result = _estimate_calls(grades, call_sizes.filter(is_wanted & ~is_in_batch), is_ceiling)
@@ -78,7 +78,7 @@ def expected_cost(judge: Judge, call_sizes: pl.DataFrame, mode: str | None = Non
         return 0.0
     cost = judge.cost(expected_usage(call_sizes, judge))
     if cost is not None and (mode or judge.settings.mode) == "batch":
-        return cost * BATCH_SHARE
+        return cost * BATCH_PRICE_FACTOR
     return cost
 
 
@@ -155,7 +155,7 @@ def _duration(grades: ModelGrades, calls: int, usage: Usage) -> _Duration:
 
 def _notes(judge: Judge, cost: float | None, budget: float | None) -> list[str]:
     notes = []
-    if retirement := models.retirement(judge.pin.snapshot, judge.retires):
+    if retirement := models.retirement_note(judge.pin.snapshot, judge.retires):
         notes.append(retirement)
     if cost is None:
         notes.append(price_needed(judge))

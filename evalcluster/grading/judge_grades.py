@@ -8,8 +8,9 @@ import polars as pl
 from evalcluster.errors import SetupError, counted
 from evalcluster.grading.pair_status import HAS_FAILED, IS_REPEAT, IS_UNGRADED, grade_array
 from evalcluster.grading.results import Coverage, Failure, PoolCounts
+from evalcluster.inputs.columns import IDS
 from evalcluster.judges.judge import Judge
-from evalcluster.pool import IDS, Pool
+from evalcluster.pool import Pool
 from evalcluster.stats.metrics import Metric
 from evalcluster.stats.rankings import Bounds
 from evalcluster.workspace.pool_source import PoolNeed

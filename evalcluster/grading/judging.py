@@ -9,14 +9,14 @@ import polars as pl
 from evalcluster.cluster.job import Job
 from evalcluster.cluster.progress import JudgeProgress
 from evalcluster.cluster.request import JudgingRequest, TrialResult
-from evalcluster.cluster.tasks import DELTA
+from evalcluster.cluster.tasks import DELTA_COLUMNS
 from evalcluster.errors import StoreError
 from evalcluster.grading.judge_grades import JudgeGrades
 from evalcluster.grading.model_grades import ModelGrades
 from evalcluster.grading.pair_status import HAS_FAILED, to_buy
 from evalcluster.grading.pinning import pin
-from evalcluster.matching import keys_of, numbered
-from evalcluster.pool import IDS
+from evalcluster.inputs.columns import IDS
+from evalcluster.matching import keys_of, number_distinct
 from evalcluster.store.schema import HASHES
 from evalcluster.store.store import area
 
@@ -123,14 +123,14 @@ def _request(
 
 
 def _delta(grades: ModelGrades, pair_status: pl.DataFrame) -> pl.DataFrame:
-    """Returns the pairs with the `DELTA` columns, grouped by query.
+    """Returns the pairs with the `DELTA_COLUMNS` columns, grouped by query.
 
     Within each query, the pairs that failed in an earlier run come last.
     """
     delta = pair_status.select(*IDS, *HASHES, failed_before=HAS_FAILED)
     call_sizes = grades.workspace.pool_source.texts().call_sizes(delta, grades.judge)
-    delta = delta.with_columns(call_sizes).select(DELTA)
-    first_row_of_query, query_numbers = numbered(keys_of(delta["query_hash"]))
+    delta = delta.with_columns(call_sizes).select(DELTA_COLUMNS)
+    first_row_of_query, query_numbers = number_distinct(keys_of(delta["query_hash"]))
     first_rows = first_row_of_query[query_numbers].astype(np.int64)
     sort_keys = 2 * first_rows + delta["failed_before"].to_numpy()
     if (np.diff(sort_keys) < 0).any():  # a delta that is in order already is not copied

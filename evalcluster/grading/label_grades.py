@@ -62,6 +62,7 @@ class LabelGrades(JudgeGrades):
         missing = self.judge.settings.missing
         if missing is not None and not self.is_sheet:
             grades = grades.fill_null(missing)
+        # The failure columns matter only where there is no grade. There, asking again cannot help.
         return pairs.with_columns(grade=grades).with_columns(
             job=pl.lit(None, pl.Categorical),
             repeat=False,

@@ -24,7 +24,7 @@ def pin(grades: ModelGrades, progress: JudgeProgress, run_trial: Callable[[], Tr
     if actual is None:
         return
     if _contradicts_settings(judge, actual):
-        progress.error = judge.changed_to(actual)
+        progress.error = judge.snapshot_changed_error(actual)
         return
     known_decoding = models.known_decoding(actual.snapshot) if judge.is_hosted else None
     new_pin = Pin(actual.snapshot, actual.revision, known_decoding or actual.decoding)

@@ -1,6 +1,6 @@
 """One command's judging: it shows the estimate, gets the user's consent, and runs the job."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Self
@@ -14,7 +14,7 @@ from evalcluster.cluster.ray.nodes import check_nodes
 from evalcluster.cluster.ray.session import ray_session
 from evalcluster.display.terminal import Terminal
 from evalcluster.errors import SetupError
-from evalcluster.grading.estimate import estimate, price_needed
+from evalcluster.grading.estimate import estimate_cost, price_needed
 from evalcluster.grading.judge_grades import JudgeGrades
 from evalcluster.grading.judging import ensure_judged
 from evalcluster.grading.model_grades import ModelGrades
@@ -88,12 +88,12 @@ class JudgingSession:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def judge(self, wanted: WantedPairs, estimator: Estimator = estimate) -> None:
+    def get_grades(self, wanted: WantedPairs, estimator: Estimator = estimate_cost) -> None:
         """Confirms the cost, and then makes sure that each judge has graded its pairs."""
         self.confirm_cost(wanted, estimator)
-        self.judge_confirmed(wanted)
+        self.get_confirmed_grades(wanted)
 
-    def confirm_cost(self, wanted: WantedPairs, estimator: Estimator = estimate) -> None:
+    def confirm_cost(self, wanted: WantedPairs, estimator: Estimator = estimate_cost) -> None:
         """Shows what these pairs would cost, checks the keys, and gets consent if it is needed.
 
         Call it once for each judge, with the most that the command may buy from it.
@@ -114,7 +114,7 @@ class JudgingSession:
         self._check_keys([grades for grades in wanted if self.estimates[grades].calls])
         self._require_consent()
 
-    def judge_confirmed(self, wanted: WantedPairs) -> None:
+    def get_confirmed_grades(self, wanted: WantedPairs) -> None:
         """Judges some or all of the pairs whose cost was confirmed. It can be called many times."""
         of_models = {
             grades: pairs for grades, pairs in wanted.items() if isinstance(grades, ModelGrades)
@@ -126,11 +126,11 @@ class JudgingSession:
             grades.workspace.pool_source.save_to_store()
         ensure_judged(self.job, of_models, self.progress, self._confirm_again)
 
-    def raise_errors(self, except_for: Collection[JudgeGrades] = ()) -> None:
+    def raise_errors(self) -> None:
         """Raises the first error that stopped a judge, if there was one."""
-        for grades, progress in self.progress.items():
-            if progress.error and grades not in except_for:
-                message = str(progress.error)
+        for progress in self.progress.values():
+            if progress.fault:
+                message = str(progress.fault)
                 if progress.graded:
                     message += f" What was judged is kept: {progress.graded:,} pairs."
                 raise SetupError(message)
@@ -191,7 +191,7 @@ class JudgingSession:
         if answer is None:
             raise SetupError(f"This would cost {cost}. Give --yes, or set budget_usd.")
         if not answer:
-            raise SetupError("Stopped at your word.")
+            raise SetupError("Cancelled.")
         self._has_consent = True
 
 

@@ -7,6 +7,9 @@ where a file has several of a role's names, the first in the list wins.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+# The two columns that name a pair, once a file has been read.
+IDS = ["query_id", "doc_id"]
+
 HEADER_WITHIN = 10  # a header is sought in this many lines; what stands above it is a title
 TAG = "tag:"  # goes before the name of a column that has no role
 

@@ -97,7 +97,7 @@ def list_folder(location: str) -> dict[str, int]:
     return {entry.key: entry.size for entry in entries if "/." not in f"/{entry.key}"}
 
 
-def beside(location: str) -> tuple[Folder, str]:
+def folder_and_name(location: str) -> tuple[Folder, str]:
     """Returns the folder that a file lies in, and the file's name there."""
     parent, slash, name = location.rpartition("/")
     return open_folder(parent + slash), name
@@ -123,7 +123,7 @@ def _open_bucket(bucket: str, *_cache_key: object) -> Folder:
 @contextmanager
 def open_file(location: str) -> Iterator[BinaryIO]:
     """Opens a file's raw bytes. A failure to read or decompress them becomes a `SetupError`."""
-    folder, name = _bucket_and_key(location) if is_s3(location) else beside(location)
+    folder, name = _bucket_and_key(location) if is_s3(location) else folder_and_name(location)
     try:
         with folder.open(name) as file:
             yield file
@@ -222,7 +222,7 @@ def _encoding_error(source: Source, encoding: str, error: UnicodeError) -> Setup
     )
 
 
-def whole(location: str) -> str:
+def read_utf8(location: str) -> str:
     """Returns all the text of a file that has no settings, such as a study file."""
     return read_text(Source(location))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from evalcluster.errors import SetupError
-from evalcluster.inputs.labels import PAIR
+from evalcluster.inputs.columns import IDS
 from evalcluster.inputs.ranking import Run, rank_results
 
 _SCORE = pl.col("score")
@@ -33,7 +33,7 @@ def fuse(
         for index, (name, run) in enumerate(parts.items())
     )
     for other in others:
-        table = table.join(other, on=PAIR, how="full", coalesce=True)
+        table = table.join(other, on=IDS, how="full", coalesce=True)
     for name, part_weights in weights.items():
         terms = (
             pl.col(str(index)).fill_null(0) * weight for index, weight in enumerate(part_weights)
@@ -45,7 +45,7 @@ def _values_to_sum(name: str, run: Run, normalise: str | None, k: int) -> pl.Dat
     """Returns the columns query_id, doc_id and value for one part of a hybrid."""
     results = run.results
     if normalise is None:
-        return results.select(*PAIR, value=1 / (pl.col("rank").cast(pl.Float64) + k))
+        return results.select(*IDS, value=1 / (pl.col("rank").cast(pl.Float64) + k))
     if not results["score"].is_finite().fill_null(False).all():
         raise SetupError(
             f"{name} has no finite scores to weigh, only an order. Give it scores, or fuse it with "
@@ -60,4 +60,4 @@ def _values_to_sum(name: str, run: Run, normalise: str | None, k: int) -> pl.Dat
             )
     numerator, denominator = _NORMALISATIONS[normalise]
     value = numerator / denominator.clip(_SMALLEST_DENOMINATOR)
-    return results.select(*PAIR, value=value.over("query_id"))
+    return results.select(*IDS, value=value.over("query_id"))

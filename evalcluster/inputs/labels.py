@@ -3,16 +3,15 @@
 import polars as pl
 
 from evalcluster.inputs.cells import require_filled
-from evalcluster.inputs.columns import LABELS
+from evalcluster.inputs.columns import IDS, LABELS
 from evalcluster.inputs.formats import beir
 from evalcluster.inputs.formats.sheet import is_sheet, read_sheet, unescape_formulas
 from evalcluster.inputs.hashes import is_ascii
 from evalcluster.inputs.queries import with_query_ids
 from evalcluster.inputs.sources import Source, refuse_rows
 from evalcluster.inputs.tables import read_whole
-from evalcluster.matching import Keys, Lookup, are_distinct, gathered, keys_of
+from evalcluster.matching import Keys, Lookup, are_distinct, keys_of, take_rows
 
-PAIR = ["query_id", "doc_id"]
 MAX_GRADE = 1000  # so that exponential gain stays a finite number
 
 
@@ -33,7 +32,7 @@ def read_labels(source: Source, queries: pl.DataFrame | None = None) -> pl.DataF
     distinct = _first_of_each_pair(labels)
     if distinct.height < labels.height:
         refuse_rows(
-            labels.join(distinct, on=PAIR, suffix="_first", maintain_order="left"),
+            labels.join(distinct, on=IDS, suffix="_first", maintain_order="left"),
             pl.col("grade") != pl.col("grade_first"),
             source,
             lambda row: (
@@ -47,19 +46,19 @@ def read_labels(source: Source, queries: pl.DataFrame | None = None) -> pl.DataF
 def _read_graded_rows(source: Source, queries: pl.DataFrame | None) -> pl.DataFrame:
     rows = read_whole(source, LABELS)
     if source.ending == "csv":  # it may be our own export
-        names = [name for name in ("query", *PAIR) if name in rows.columns]
+        names = [name for name in ("query", *IDS) if name in rows.columns]
         rows = rows.with_columns(unescape_formulas(pl.col(names)))
     # Quepid also lists what nobody has rated yet.
     graded = rows.drop_nulls("grade") if rows["grade"].has_nulls() else rows
     if graded.is_empty():
         require_filled(rows, "grade", source)
     graded = with_query_ids(graded, queries)
-    for role in PAIR:
+    for role in IDS:
         require_filled(graded, role, source)
-    return graded["line", *PAIR, "grade"]
+    return graded["line", *IDS, "grade"]
 
 
-def respelled(labels: pl.DataFrame, doc_ids: pl.Series) -> pl.DataFrame:
+def match_unicode_forms(labels: pl.DataFrame, doc_ids: pl.Series) -> pl.DataFrame:
     """Returns the labels with the runs' spelling of each id that differs only in Unicode form.
 
     macOS decomposes the Hangul and the accents in a file's name, and nobody can see that it has.
@@ -81,13 +80,13 @@ def respelled(labels: pl.DataFrame, doc_ids: pl.Series) -> pl.DataFrame:
 def _first_of_each_pair(rows: pl.DataFrame) -> pl.DataFrame:
     if are_distinct(_pair_keys(rows)):  # the usual case, and far quicker than `unique`
         return rows
-    return rows.unique(PAIR, keep="first", maintain_order=True)
+    return rows.unique(IDS, keep="first", maintain_order=True)
 
 
 def grades_by_id(graded: pl.DataFrame, pairs: pl.DataFrame) -> pl.Series:
     """Returns the grade of each pair, or null for one that `graded` lacks."""
     rows = Lookup(_pair_keys(graded)).find(_pair_keys(pairs))
-    return gathered(graded.select("grade"), rows).to_series()
+    return take_rows(graded.select("grade"), rows).to_series()
 
 
 def _pair_keys(pairs: pl.DataFrame) -> Keys:

@@ -12,7 +12,7 @@ from evalcluster.inputs.notes import NoteKind, Remark, count_remark
 from evalcluster.inputs.queries import build_queries
 from evalcluster.inputs.sources import Source
 
-PREFIX = "text-"  # of the ids that are made from hashes
+PASSAGE_ID_PREFIX = "text-"  # of the ids that are made from hashes
 REWRITTEN_QUERY_REMEDY = (
     'If a system rewrote it, set queries = "FILE" in the study, with the originals.'
 )
@@ -36,7 +36,9 @@ def extract_documents(rows: pl.DataFrame, source: Source) -> tuple[pl.DataFrame,
     if texts.height and "text" not in source.settings:
         _refuse_ids(texts["text"], source)
         _refuse_joined_passages(rows, texts["text"], source)
-    documents = with_hashes(texts).with_columns(id=PREFIX + pl.col("hash").str.head(_ID_DIGITS))
+    documents = with_hashes(texts).with_columns(
+        id=PASSAGE_ID_PREFIX + pl.col("hash").str.head(_ID_DIGITS)
+    )
     ids = texts.with_columns(doc_id=documents["id"])
     rows = rows.join(ids, on=["title", "text"], how="left", maintain_order="left")
     documents = documents.select(*TEXT_COLUMNS).unique("id", maintain_order=True)

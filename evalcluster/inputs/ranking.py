@@ -5,9 +5,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from evalcluster.inputs.labels import PAIR
+from evalcluster.inputs.columns import IDS
 from evalcluster.inputs.notes import NoteKind, Remark, count_remark
-from evalcluster.matching import Flags, Keys, Rows, are_distinct, keys_of, numbered_keys, stretches
+from evalcluster.matching import (
+    Flags,
+    Keys,
+    Rows,
+    are_distinct,
+    keys_of,
+    numbered_keys,
+    run_lengths,
+)
 
 
 @dataclass(frozen=True)
@@ -18,12 +26,12 @@ class Run:
     arrays point to them.
     """
 
-    source: str  # the location of its file, or the name of a hybrid
+    location: str  # of its file, or the name of a hybrid
     query_ids: pl.Series
     sizes: Rows  # the length of each query's list
-    read: pl.DataFrame  # the columns doc_id and score, which is null if unknown
+    table: pl.DataFrame  # the columns doc_id and score, which is null if unknown
     # For each result, best first:
-    row: Rows  # where it is in `read`
+    row: Rows  # where it is in `table`
     key: Keys  # the hash of its document's id
     tied: Flags  # whether it ties with the result before it
 
@@ -37,21 +45,21 @@ class Run:
         """The columns query_id, rank, doc_id and score."""
         query_id = self.query_ids.gather(np.repeat(np.arange(len(self.sizes)), self.sizes))
         positions = pl.DataFrame({"query_id": query_id, "rank": ranks(self.sizes)})
-        return positions.hstack(self.read[self.row])
+        return positions.hstack(self.table[self.row])
 
     def cut_to(self, depth: int | None) -> "Run":
         """Returns the run down to a depth, plus one result to show whether a tie spans the cut."""
         if depth is None or self.sizes.max() <= depth + 1:
             return self
         kept = np.flatnonzero(ranks(self.sizes) <= depth + 1)
-        read = self.read[self.row[kept]]
+        read = self.table[self.row[kept]]
         documents = self.documents
         if documents is not None:
             documents = documents.filter(pl.col("id").is_in(read["doc_id"].implode()))
         return replace(
             self,
             sizes=np.minimum(self.sizes, depth + 1),
-            read=read,
+            table=read,
             row=np.arange(len(kept), dtype=np.uint32),
             key=self.key[kept],
             tied=self.tied[kept],
@@ -64,7 +72,7 @@ def rank_results(source: str, rows: pl.DataFrame, by: str = "score") -> Run:
 
     A document that a query has twice is kept once, where it ranks best.
     """
-    query_ids, sizes = stretches(rows["query_id"])
+    query_ids, sizes = run_lengths(rows["query_id"])
     values = rows[by].to_numpy()
     is_below_first = np.ones(rows.height, bool)
     is_below_first[starts(sizes)] = False
@@ -75,7 +83,7 @@ def rank_results(source: str, rows: pl.DataFrame, by: str = "score") -> Run:
 
     key = keys_of(rows["doc_id"]).copy()
     if not are_distinct(numbered_keys(key, np.arange(len(sizes)), sizes)):
-        distinct = rows.unique(PAIR, keep="first", maintain_order=True)
+        distinct = rows.unique(IDS, keep="first", maintain_order=True)
         if repeats := rows.height - distinct.height:
             remarks = count_remark(NoteKind.REPEATED_DOCUMENTS, repeats)
             return replace(rank_results(source, distinct, by), remarks=remarks)

@@ -37,9 +37,9 @@ def from_value(data: Any, source: Source, shape: Shape) -> pl.DataFrame:
     return from_records(enumerate(data, 1), source, shape)
 
 
-def has_columns(data: Mapping[Any, Any], name: str, shape: Shape) -> bool:
+def has_columns(data: Mapping[Any, Any], shape: Shape) -> bool:
     """Returns whether a dictionary with no settings holds a table's columns, by their names."""
-    return _are_column_names(data, Source(name), shape)
+    return _are_column_names(data, Source(""), shape)
 
 
 def _are_column_names(data: Mapping[Any, Any], source: Source, shape: Shape) -> bool:

@@ -7,7 +7,7 @@ import polars as pl
 from evalcluster.errors import SetupError, examples
 from evalcluster.inputs import logs
 from evalcluster.inputs.cells import convert_ids, require_filled
-from evalcluster.inputs.labels import PAIR
+from evalcluster.inputs.columns import IDS
 from evalcluster.inputs.notes import NoteKind, Remark, count_remark
 from evalcluster.inputs.ordering import with_sort_key
 from evalcluster.inputs.queries import with_query_ids
@@ -22,7 +22,7 @@ def build_run(
     rows: pl.DataFrame, source: Source, queries: pl.DataFrame | None, *, by_id: bool
 ) -> Run:
     """Returns a system's run. `queries` and `by_id` are as for `runs.read_systems`."""
-    is_like_trec = rows.columns == ["line", *PAIR, "score"] and not source.settings
+    is_like_trec = rows.columns == ["line", *IDS, "score"] and not source.settings
     if is_like_trec and not any(rows.null_count().row(0)):  # the usual run needs no more checks
         return rank_results(source.location, with_query_ids(rows, queries))
 

@@ -15,10 +15,10 @@ from evalcluster.inputs.columns import RUNS
 from evalcluster.inputs.formats import TABLE_ENDINGS
 from evalcluster.inputs.ranking import Run
 from evalcluster.inputs.run_rows import build_run
-from evalcluster.inputs.sources import PACKINGS, Source, shown, without_repeats
+from evalcluster.inputs.sources import COMPRESSIONS, Source, shown, without_repeats
 from evalcluster.inputs.tables import read_table, read_whole
 
-_RUN_ENDINGS = ("run", "trec", "txt", "res", *TABLE_ENDINGS, *PACKINGS)
+_RUN_ENDINGS = ("run", "trec", "txt", "res", *TABLE_ENDINGS, *COMPRESSIONS)
 _TRAILING_ENDINGS = re.compile(rf"(?i)(\.({'|'.join(_RUN_ENDINGS)}))+$")
 # In a chat log, "system" is the system prompt: long, on several lines, "You are ...", a sentence.
 _LIKE_A_PROMPT = re.compile(r"(?i)\n|^.{100}|^you\s|\s.*\s.*[.!?]$|。")
@@ -95,7 +95,7 @@ def read_systems(
         for runs in by_file:
             for name, run in runs.items():
                 if name in systems:
-                    raise _same_name_error(systems[name].source, run.source, name)
+                    raise _same_name_error(systems[name].location, run.location, name)
                 systems[name] = run
     return systems
 

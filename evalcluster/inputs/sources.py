@@ -14,8 +14,8 @@ from evalcluster.inputs.formats import FORMATS, TEXT, FileFormat
 if TYPE_CHECKING:
     import polars as pl
 
-PACKINGS = ("gz", "bz2", "xz", "zst", "lz4")  # the endings of compressed files
-COMPRESSION_PATTERN = rf"\.(?:{'|'.join(PACKINGS)})"
+COMPRESSIONS = ("gz", "bz2", "xz", "zst", "lz4")  # the endings of compressed files
+COMPRESSION_PATTERN = rf"\.(?:{'|'.join(COMPRESSIONS)})"
 
 
 @dataclass(frozen=True, eq=False)

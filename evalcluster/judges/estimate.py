@@ -53,7 +53,7 @@ def reply_tokens(judge: Judge) -> int:
     return min(round(expected * models.token_ratio(judge.pin.snapshot)), judge.max_tokens)
 
 
-def estimates(sizes: pl.DataFrame, judge: Judge) -> pl.DataFrame:
+def estimate_calls(sizes: pl.DataFrame, judge: Judge) -> pl.DataFrame:
     """Returns each pair's `calls` and `input_tokens`, from its `SIZES` and `query_tokens`."""
     if not judge.is_llm:
         one_call_each = sizes.with_columns(calls=pl.lit(1, pl.Int64), input_tokens=0.0)
@@ -74,7 +74,7 @@ def estimates(sizes: pl.DataFrame, judge: Judge) -> pl.DataFrame:
 
 
 def expected_usage(pairs: pl.DataFrame, judge: Judge) -> Usage:
-    """Returns the tokens expected for all of `pairs`, which have the columns of `estimates`."""
+    """Returns the tokens expected for `pairs`, which have the columns of `estimate_calls`."""
     output_tokens = int(pairs["calls"].sum()) * reply_tokens(judge) if judge.is_llm else 0
     return Usage(round(pairs["input_tokens"].sum()), output_tokens)
 

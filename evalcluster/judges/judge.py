@@ -206,7 +206,7 @@ class Judge:
         pin = Pin(snapshot or self.pin.snapshot, revision or self.pin.revision, self.pin.decoding)
         return self if pin == self.pin else self.with_pin(pin, pinned=False)
 
-    def changed_to(self, replied: Pin) -> SetupError:
+    def snapshot_changed_error(self, replied: Pin) -> SetupError:
         """Returns the error for replies that name another snapshot or revision than the pin."""
         if replied.snapshot != self.pin.snapshot:
             setting = "snapshot"

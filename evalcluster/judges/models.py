@@ -12,7 +12,7 @@ from functools import cache
 _CURRENT_GPT = "gpt-6-luna"
 _CURRENT_CLAUDE = "claude-haiku-5-5"
 # The model that `init` proposes for each provider.
-CURRENT = {"openai": _CURRENT_GPT, "anthropic": _CURRENT_CLAUDE}
+CURRENT_MODELS = {"openai": _CURRENT_GPT, "anthropic": _CURRENT_CLAUDE}
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def shutdown_date(model: str) -> date | None:
     return next((day for pattern, day in _SHUTDOWN_DATES if _matches(pattern, model)), None)
 
 
-def retirement(model: str, day: date | None) -> str | None:
+def retirement_note(model: str, day: date | None) -> str | None:
     """Returns a note that `model` retires on `day`, with what to do, or None if there is no day."""
     if day is None:
         return None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evalcluster.settings import PriceSettings
 
-BATCH_SHARE = 0.5  # the share of the online price that a call in a batch costs
+BATCH_PRICE_FACTOR = 0.5  # the share of the online price that a call in a batch costs
 
 
 class Usage(NamedTuple):

@@ -66,7 +66,7 @@ class Fault:
         return self.kind in ("throttled", "busy", "lost", "down")
 
     @property
-    def may_be_the_pairs(self) -> bool:
+    def may_be_caused_by_pair(self) -> bool:
         """Whether this pair's text may be the cause, and not the judge's set-up.
 
         A firewall can block one text, and an error can quote a text that mentions a setting.

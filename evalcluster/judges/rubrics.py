@@ -79,7 +79,7 @@ _BUILT_IN_INSTRUCTIONS = (
     "Grade how well a document serves the person who searched with a query. Work out what they "
     "want to know, and judge by what the document says, not by the words it shares with the query."
 )
-BUILT_IN = {
+BUILT_IN_RUBRICS = {
     "three-level": Rubric(
         instructions=_BUILT_IN_INSTRUCTIONS,
         grades=[
@@ -104,11 +104,11 @@ BUILT_IN = {
 
 def load_rubric(name: str, base: Path) -> Rubric:
     """Returns the built-in rubric `name`, or else reads it as a file's path relative to `base`."""
-    if name.lower() in BUILT_IN:
-        return BUILT_IN[name.lower()]
+    if name.lower() in BUILT_IN_RUBRICS:
+        return BUILT_IN_RUBRICS[name.lower()]
     try:
         return read_toml(locate(base, name), Rubric)
     except MissingFileError:
         raise SetupError(
-            f"The rubric {name} is neither built in nor a file. {suggest(name, BUILT_IN)}"
+            f"The rubric {name} is neither built in nor a file. {suggest(name, BUILT_IN_RUBRICS)}"
         ) from None

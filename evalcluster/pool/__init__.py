@@ -10,12 +10,10 @@ import polars as pl
 from evalcluster.errors import SetupError, suggest
 from evalcluster.inputs.notes import Note
 from evalcluster.inputs.ranking import ranks
-from evalcluster.matching import Flags, Rows, distinct, places_among
+from evalcluster.matching import Flags, Rows, distinct, indices_in
 from evalcluster.pool.top_results import TopResults
 from evalcluster.pool.union import distinct_pairs
 from evalcluster.stats.rankings import Rankings
-
-IDS = ["query_id", "doc_id"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Pool:
 
     def rankings(self) -> Rankings:
         """Returns the pool as the arrays that metrics are computed from."""
-        pair_query = places_among(self.pairs["query_id"], self.queries)
+        pair_query = indices_in(self.pairs["query_id"], self.queries)
         system, rank, pair = self._result_arrays()
         lists = system.view(np.int32) * np.int32(len(self.queries)) + pair_query.take(pair)
         return Rankings(len(self.systems), len(self.queries), lists, rank, pair, pair_query)
@@ -73,12 +71,12 @@ class Pool:
         return Pool(systems, queries, pairs, results, self.notes, self.tags)
 
     @property
-    def content(self) -> list[int]:
+    def checksum(self) -> list[int]:
         """A checksum that changes with any pair, text or rank."""
         return [int(rows.hash_rows().sum()) for rows in (self.pairs, self.ranks)]
 
     @property
-    def answered(self) -> list[str]:
+    def answered_queries(self) -> list[str]:
         """The queries that have pairs. On the others, every judge scores every system 0."""
         return distinct(self.pairs["query_id"]).to_list()
 
@@ -88,7 +86,9 @@ class Pool:
         They are sorted by hash, so a larger sample extends a smaller one, and adding queries to
         the study leaves the others in the same order.
         """
-        return sorted(self.answered, key=lambda id_: sha256(f"{seed} {id_}".encode()).digest())
+        return sorted(
+            self.answered_queries, key=lambda id_: sha256(f"{seed} {id_}".encode()).digest()
+        )
 
     def require(self, systems: Iterable[str]) -> None:
         """Raises an error for the first of these names that is not one of the pool's systems."""
@@ -110,9 +110,9 @@ def _renumber(indexes: Rows, is_kept: Flags) -> Rows:
 
 def build_pool(tops: TopResults) -> Pool:
     """Returns the pool of the systems' top results, by ids alone."""
-    pair_query, doc_id, result_pair = distinct_pairs(tops.each)
+    pair_query, doc_id, result_pair = distinct_pairs(tops.by_system)
     query_id = pl.Series("query_id", tops.queries, pl.String).gather(pair_query)
-    sizes = np.stack([top.size for top in tops.each])
+    sizes = np.stack([top.size for top in tops.by_system])
     system = np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes.sum(axis=1))
     results = pl.DataFrame({"system": system, "rank": ranks(sizes.ravel()), "pair": result_pair})
     return Pool(tops.systems, tops.queries, pl.DataFrame([query_id, doc_id]), results, tops.notes)

@@ -34,7 +34,7 @@ class TopResults:
 
     systems: list[str]
     queries: list[str]
-    each: list[SystemTopResults]  # in the order of `systems`
+    by_system: list[SystemTopResults]  # in the order of `systems`
     notes: list[Note]
 
 
@@ -62,7 +62,7 @@ def top_results_of(
         is_known = indexes.is_not_null().to_numpy()
         if not is_known.any():
             raise SetupError(
-                f"{shown(run.source)} shares no query with {shown(source)}: the run has "
+                f"{shown(run.location)} shares no query with {shown(source)}: the run has "
                 f"{examples(run.query_ids)} and the other has {examples(queries or [])}. "
                 "Do they spell query ids alike?"
             )

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from evalcluster.inputs.ranking import starts
-from evalcluster.matching import Rows, numbered
+from evalcluster.matching import Rows, number_distinct
 from evalcluster.pool.top_results import SystemTopResults
 
 _RESULTS_PER_BLOCK = 200_000
@@ -40,8 +40,8 @@ def distinct_pairs(tops: Sequence[SystemTopResults]) -> tuple[Rows, pl.Series, R
     query_count = sizes.shape[1]
     block_size = _RESULTS_PER_BLOCK * query_count // sizes.sum()
     block_size = int(np.clip(block_size, 1, _MOST_QUERIES_PER_BLOCK))
-    all_doc_ids = pl.concat((top.run.read["doc_id"] for top in tops), rechunk=False)
-    doc_id_starts = starts(np.array([top.run.read.height for top in tops]))  # of each system
+    all_doc_ids = pl.concat((top.run.table["doc_id"] for top in tops), rechunk=False)
+    doc_id_starts = starts(np.array([top.run.table.height for top in tops]))  # of each system
 
     def pairs_of_block(first_query: int) -> _BlockPairs:
         block = slice(first_query, first_query + block_size)
@@ -54,7 +54,7 @@ def distinct_pairs(tops: Sequence[SystemTopResults]) -> tuple[Rows, pl.Series, R
         query = np.repeat(list_query, block_sizes.ravel())
 
         pair_key = query << (np.uint64(64) - _QUERY_BITS) | doc_key >> _QUERY_BITS
-        first_result, result_pair = numbered(pair_key)
+        first_result, result_pair = number_distinct(pair_key)
         doc_id_rows = row[first_result] + np.repeat(doc_id_starts, system_sizes)[first_result]
         doc_id = all_doc_ids.gather(doc_id_rows)
         pair_query = query[first_result].astype(np.uint8)

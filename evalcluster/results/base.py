@@ -110,13 +110,13 @@ def show_spent(out: Terminal, calls: int, cost_usd: float | None) -> None:
         out.say(f"Spent {dollars(cost_usd)} on {counted(calls, 'call')}.")
 
 
-def inherited(*parts: Result) -> dict[str, Any]:
+def fields_of(*parts: Result) -> dict[str, Any]:
     """Returns the fields of smaller results, to pass on to a subclass of their types.
 
     Where two parts have the same field, the later one counts. `notes` and `incomplete` are left
     out, since the larger result must decide those itself:
 
-        Comparison(**inherited(leaderboard, coverage), notes=leaderboard.notes)
+        Comparison(**fields_of(leaderboard, coverage), notes=leaderboard.notes)
     """
     values = {item.name: getattr(part, item.name) for part in parts for item in fields(part)}
     del values["notes"], values["incomplete"]

@@ -32,7 +32,7 @@ class Analysis:
         """The least and the most of the scores, as systems × queries."""
         return self._scorer.bounds()[self.metric]
 
-    def completed(self, result: AnyAnalysisResult, *, settled: bool) -> AnyAnalysisResult:
+    def with_context(self, result: AnyAnalysisResult, *, settled: bool) -> AnyAnalysisResult:
         """Adds the metric's definition, the pool's notes and any missing grades to a result.
 
         `settled` says that no missing grade could change the result's conclusion.

@@ -6,7 +6,7 @@ import polars as pl
 
 from evalcluster.grading.judge_grades import JudgeGrades
 from evalcluster.pool import Pool
-from evalcluster.results.base import inherited
+from evalcluster.results.base import fields_of
 from evalcluster.scoring.leaderboard import leaderboard, metric_definitions
 from evalcluster.scoring.results import Comparison, Leaderboard
 from evalcluster.stats.metrics import Metric
@@ -38,7 +38,7 @@ def comparison_from_bounds(
     """Returns the same as `compare_systems`, for a caller that has the scores already."""
     board = study_leaderboard(grades, pool, bounds, seed)
     return Comparison(
-        **inherited(board, grades.coverage(pair_status, job)),
+        **fields_of(board, grades.coverage(pair_status, job)),
         notes=board.notes,
         incomplete=grades.why_incomplete(pair_status, settled=board.settled, command=command),
     )

@@ -34,7 +34,7 @@ def leaderboard(
     attributes = attributes or {}
     resampled = bootstrap.resampled(list(bounds.values()), seed)
     deciding = next(iter(bounds.values()))
-    standings = bootstrap.standings(*deciding, *resampled[0])
+    comparison = bootstrap.compare_resampled(*deciding, *resampled[0])
     order = bootstrap.best_first(*deciding)
     leader = order[0]
 
@@ -45,7 +45,7 @@ def leaderboard(
         str(metric): bootstrap.intervals(*draws).tolist()
         for metric, draws in zip(bounds, resampled, strict=True)
     }
-    group_of = group_numbers(standings)
+    group_of = group_numbers(comparison)
 
     def system_result(system: int) -> SystemResult:
         scores: dict[str, float | None] = {}
@@ -62,24 +62,24 @@ def leaderboard(
             scores=scores,
             ranges=ranges,
             intervals={metric: tuple(rows[system]) for metric, rows in intervals.items()},
-            rank_interval=(int(standings.ranks[system, 0]), int(standings.ranks[system, 1])),
+            rank_interval=(int(comparison.ranks[system, 0]), int(comparison.ranks[system, 1])),
             group=group_of[system],
-            swap_probability=None if system == leader else float(standings.swaps[leader, system]),
+            swap_probability=None if system == leader else float(comparison.swaps[leader, system]),
             attributes=attributes.get(pool.systems[system], {}),
             per_query=_scores_by_query(pool.queries, bounds, system) if per_query else None,
         )
 
     systems = [system_result(system) for system in order]
     best = [system.name for system in systems if system.group == 1]
-    recommended, prefer_notes = recommend(best if standings.settled else [], attributes, prefer)
+    recommended, prefer_notes = recommend(best if comparison.settled else [], attributes, prefer)
     notes = sentences(pool.notes)
-    if not standings.has_enough_queries and len(systems) > 1:
+    if not comparison.has_enough_queries and len(systems) > 1:
         notes.append(bootstrap.TOO_FEW)
     return Leaderboard(
         systems=systems,
         best=best,
         recommended=recommended,
-        settled=standings.settled,
+        settled=comparison.settled,
         metrics=list(lows),
         definitions=list(definitions),
         queries=len(pool.queries),
@@ -88,9 +88,9 @@ def leaderboard(
     )
 
 
-def group_numbers(standings: bootstrap.Standings) -> dict[int, int]:
+def group_numbers(comparison: bootstrap.SystemComparison) -> dict[int, int]:
     """Returns each system's group, counted from 1."""
-    return {system: number for number, group in enumerate(standings.groups, 1) for system in group}
+    return {system: number for number, group in enumerate(comparison.groups, 1) for system in group}
 
 
 def _scores_by_query(
@@ -141,9 +141,9 @@ def metric_definitions(
     """
     definitions = []
     for metric in metrics:
-        if metric.measure.worth == "gain":
+        if metric.measure.value_kind == "gain":
             definitions.append(f"{metric} has {_kind_of_gain(metric)} gain.")
-    if any(metric.measure.worth == "relevant" and metric.rel is None for metric in metrics):
+    if any(metric.measure.value_kind == "relevant" and metric.rel is None for metric in metrics):
         definitions.append(f"Grades from {relevant_from:g} are relevant.")
     if pooled:
         for metric in metrics:

@@ -53,12 +53,12 @@ class MetricScorer:
         if all(self._depth_for(metric) == self._depth for metric in self.metrics):
             return self.grades.bounds(self.pool, self.pair_status, self.metrics)
         rankings = self.pool.rankings()
-        grades = grade_array(self.pair_status)
+        all_grades = grade_array(self.pair_status)
         bounds = {}
         for metric in self.metrics:
             top = rankings.top(self._depth_for(metric))
-            pooled_grades = np.full_like(grades, UNPOOLED)
-            pooled_grades[top.pair] = grades[top.pair]
+            pooled_grades = np.full_like(all_grades, UNPOOLED)
+            pooled_grades[top.pair] = all_grades[top.pair]
             bounds[metric] = metric.bounds(top, pooled_grades, *self.grades.scale)
         return bounds
 

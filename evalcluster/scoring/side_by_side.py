@@ -8,8 +8,9 @@ import polars as pl
 
 from evalcluster.grading.judge_grades import JudgeGrades
 from evalcluster.grading.pair_status import IS_UNGRADED
+from evalcluster.inputs.columns import IDS
 from evalcluster.inputs.labels import grades_by_id
-from evalcluster.pool import IDS, Pool
+from evalcluster.pool import Pool
 from evalcluster.stats.metrics import Metric
 from evalcluster.stats.rankings import Floats
 
@@ -38,7 +39,7 @@ def side_by_side(
         GradedPairs(side.grades, ids.with_columns(grades_by_id(side.pairs, ids)))
         for side in (first, second)
     ]
-    complete = set(pool.answered)
+    complete = set(pool.answered_queries)
     for side in sides:
         lacking = side.pairs.filter(IS_UNGRADED | ~side.grades.covers_query)
         complete -= set(lacking["query_id"].unique())

@@ -41,32 +41,37 @@ def verdict(board: Leaderboard, prefer: Sequence[str] = ()) -> Verdict:
     leader, *tied = board.best
     if not board.settled:
         return Verdict(
-            [f"Undecided on {metric}: any of {examples(board.best, 8)} could be best."],
-            f"Undecided: {counted(len(board.best), 'system')} could be best",
-            f"Missing grades could change which is best on {metric}: {examples(board.best, 5)}.",
+            lines=[f"Undecided on {metric}: any of {examples(board.best, 8)} could be best."],
+            headline=f"Undecided: {counted(len(board.best), 'system')} could be best",
+            detail=f"Missing grades could change which is best on {metric}: "
+            f"{examples(board.best, 5)}.",
         )
     if not tied:
         lines = [f"Best on {metric}: {leader}."]
         if len(board.systems) == 1:
             return Verdict(
-                lines, f"{leader} is the only system", "Add another to have a comparison."
+                lines=lines,
+                headline=f"{leader} is the only system",
+                detail="Add another to have a comparison.",
             )
         return Verdict(
-            lines, f"{leader} is best", f"It leads on {metric}, and no system is tied with it."
+            lines=lines,
+            headline=f"{leader} is best",
+            detail=f"It leads on {metric}, and no system is tied with it.",
         )
     lines = [f"Best on {metric}: {leader}, tied with {examples(tied, 8)}."]
     if board.recommended:
         return Verdict(
-            [*lines, f"Recommended among them, by the study's prefer: {board.recommended}."],
-            f"Choose {board.recommended}",
-            f"{leader} leads on {metric}, tied with {_named_or_counted(tied, most_named=3)}. "
+            lines=[*lines, f"Recommended among them, by the study's prefer: {board.recommended}."],
+            headline=f"Choose {board.recommended}",
+            detail=f"{leader} leads on {metric}, tied with {_named_or_counted(tied, 3)}. "
             f"Among tied systems the study chooses by {', then '.join(prefer)}.",
         )
     return Verdict(
-        lines,
-        f"{leader} leads, tied with {_named_or_counted(tied, most_named=1)}",
-        f"On {metric}, {counted(board.queries, 'query', 'queries')} cannot tell them apart. "
-        "Choose among them by cost or speed, or add queries.",
+        lines=lines,
+        headline=f"{leader} leads, tied with {_named_or_counted(tied, 1)}",
+        detail=f"On {metric}, {counted(board.queries, 'query', 'queries')} cannot tell them "
+        "apart. Choose among them by cost or speed, or add queries.",
     )
 
 

@@ -8,7 +8,7 @@ from evalcluster.settings.validation import Amount, SettingsTable, Text
 
 _FUSION_KEYS = {"fuse", "method", "k", "normalise", "weights", "sweep"}
 # The keys that say how a system is derived: by fusing others, or by rewriting the queries.
-DERIVED = {*_FUSION_KEYS, "queries"}
+DERIVED_KEYS = {*_FUSION_KEYS, "queries"}
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -64,7 +64,7 @@ class SystemSettings(SettingsTable):
         default_weight = 1 if self.method == "rrf" else 1 / len(self.fuse)
         return {name: self.weights or [default_weight] * len(self.fuse)}
 
-    def described(self, name: str) -> dict[str, dict[str, Any]]:
+    def attributes_by_system(self, name: str) -> dict[str, dict[str, Any]]:
         """Returns the attributes of each system that the table `name` defines, by its name.
 
         A hybrid also gets `method`, and as `weight` the share of the first system that it fuses.

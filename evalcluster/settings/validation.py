@@ -14,7 +14,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from evalcluster.errors import SetupError, suggest
-from evalcluster.inputs.files import whole
+from evalcluster.inputs.files import read_utf8
 from evalcluster.inputs.sources import shown
 
 _MAX_PROBLEMS_SHOWN = 5
@@ -59,7 +59,7 @@ def read_toml(location: str, model: type[T]) -> T:
 def load_toml(location: str) -> dict[str, Any]:
     """Returns a TOML file as a dictionary, whose keys and values are not yet checked."""
     try:
-        return tomllib.loads(whole(location))
+        return tomllib.loads(read_utf8(location))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SetupError(
             f"{shown(location)}: not valid TOML: {error}. Text goes in straight quotes, and paths "

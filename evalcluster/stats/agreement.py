@@ -13,7 +13,7 @@ from scipy.special import stdtrit  # Student's t quantile; scipy.stats takes a s
 from evalcluster.stats.rankings import Floats, Ints
 
 
-class Figure(NamedTuple):
+class JackknifeEstimate(NamedTuple):
     """A statistic with its uncertainty."""
 
     value: float
@@ -106,7 +106,7 @@ def _ratio(numerator: float, denominator: float) -> float:
     return float(numerator / denominator) if denominator else np.nan
 
 
-def over_queries(statistic: Callable[[Floats], float], per_query: Floats) -> Figure:
+def jackknife(statistic: Callable[[Floats], float], per_query: Floats) -> JackknifeEstimate:
     """Returns `statistic` of the sum over the first axis (queries), with a jackknife interval.
 
     Whole queries are left out, not single pairs, because a query's pairs are not independent. The
@@ -116,9 +116,9 @@ def over_queries(statistic: Callable[[Floats], float], per_query: Floats) -> Fig
     total = per_query.sum(axis=0)
     estimate = statistic(total)
     if queries < 2:
-        return Figure(estimate, np.nan, (np.nan, np.nan))
+        return JackknifeEstimate(estimate, np.nan, (np.nan, np.nan))
     leave_one_out = [statistic(total - one_query) for one_query in per_query]
     standard_error = float(np.std(leave_one_out) * np.sqrt(queries - 1))
     margin = float(stdtrit(queries - 1, 0.975)) * standard_error
     low, high = np.clip([estimate - margin, estimate + margin], -1, 1).tolist()
-    return Figure(estimate, standard_error, (low, high))
+    return JackknifeEstimate(estimate, standard_error, (low, high))

@@ -73,7 +73,7 @@ def resampled(bounds: Sequence[Bounds], seed: int) -> list[Bounds]:
     return [(means_by_id[id(low)], means_by_id[id(high)]) for low, high in bounds]
 
 
-def middles(low: Floats, high: Floats) -> Floats:
+def midpoints(low: Floats, high: Floats) -> Floats:
     """Returns each system's mean score, midway between its bounds (systems × queries).
 
     Systems are ordered by this. It is rounded, so that equal scores compare as equal.
@@ -84,7 +84,7 @@ def middles(low: Floats, high: Floats) -> Floats:
 
 def best_first(low: Floats, high: Floats) -> Ints:
     """Returns the systems' indices from best to worst. Systems that score the same keep order."""
-    return np.argsort(-middles(low, high), kind="stable")
+    return np.argsort(-midpoints(low, high), kind="stable")
 
 
 def intervals(low: Floats, high: Floats) -> Floats:
@@ -133,7 +133,7 @@ def surely_above(low: Floats, high: Floats) -> bool:
 
 
 @dataclass(frozen=True)
-class Standings:
+class SystemComparison:
     """What the bootstrap says about the order of the systems."""
 
     # Systems × systems. [a, b] is how often b could come out above a; an equal draw counts half.
@@ -157,7 +157,9 @@ class Standings:
         return ~is_tied(self.swaps, self.queries)
 
 
-def standings(low: Floats, high: Floats, drawn_low: Floats, drawn_high: Floats) -> Standings:
+def compare_resampled(
+    low: Floats, high: Floats, drawn_low: Floats, drawn_high: Floats
+) -> SystemComparison:
     """Compares every two systems, and sorts the systems into tie groups.
 
     `low` and `high` are the bounds of the scores (systems × queries). `drawn_low` and `drawn_high`
@@ -168,7 +170,7 @@ def standings(low: Floats, high: Floats, drawn_low: Floats, drawn_high: Floats) 
     if not has_enough_queries(queries):
         any_rank = np.tile([1, systems], (systems, 1))
         one_group = [list(range(systems))]
-        return Standings(swaps, any_rank, one_group, settled=True, queries=queries)
+        return SystemComparison(swaps, any_rank, one_group, settled=True, queries=queries)
 
     mean_low = low.mean(axis=1)
     mean_high = high.mean(axis=1)
@@ -180,7 +182,7 @@ def standings(low: Floats, high: Floats, drawn_low: Floats, drawn_high: Floats) 
     stays_tied = is_tied(lowest_swaps[np.ix_(leaders, np.array(groups[0]))], queries).all()
     is_exact = (mean_high - mean_low)[groups[0]].max() <= EQUAL_WITHIN
     settled = bool(is_exact or stays_tied)
-    return Standings(swaps, ranks, groups, settled=settled, queries=queries)
+    return SystemComparison(swaps, ranks, groups, settled=settled, queries=queries)
 
 
 def _swaps_and_ranks(drawn_low: Floats, drawn_high: Floats) -> tuple[Floats, Ints]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from evalcluster.stats.agreement import Figure
+from evalcluster.stats.agreement import JackknifeEstimate
 from evalcluster.stats.rankings import Floats
 
 # The smallest change that raises an alarm, as a share of the pairs. Smaller ones do not matter,
@@ -27,7 +27,7 @@ _NOISE_FLOOR_Z = 2  # for a flip rate to count as above the noise floor
 _FEWEST_FLIPS = 3
 
 
-class Floor(NamedTuple):
+class NoiseFloor(NamedTuple):
     """A judge's noise floor: how often it gives a pair another grade although it is unchanged."""
 
     flips: float = 0.10  # as a share of the pairs; the default stands until one is measured
@@ -41,7 +41,7 @@ class Change(NamedTuple):
     disagrees: bool  # its rate of disagreement has changed
 
 
-def is_suspect(stored: Floats, fresh: Floats, floor: Floor) -> bool:
+def is_suspect(stored: Floats, fresh: Floats, floor: NoiseFloor) -> bool:
     """Returns whether one fresh pass differs enough from the stored grades to pay for a second."""
     moves = np.sign(fresh - stored)
     if not len(moves):
@@ -51,7 +51,7 @@ def is_suspect(stored: Floats, fresh: Floats, floor: Floor) -> bool:
     return _exceeds_noise_floor(floor, np.abs(moves).mean(), len(moves), _NOISE_FLOOR_Z)
 
 
-def confirm(stored: Floats, first: Floats, second: Floats, floor: Floor) -> Change:
+def two_pass_change(stored: Floats, first: Floats, second: Floats, floor: NoiseFloor) -> Change:
     """Tests the stored grades against two fresh passes.
 
     The flips between the two fresh passes show how noisy the judge is today. It has changed if the
@@ -73,7 +73,7 @@ def confirm(stored: Floats, first: Floats, second: Floats, floor: Floor) -> Chan
     return Change(shifted=bool(shifted), disagrees=disagrees)
 
 
-def at_a_glance(stored: Floats, fresh: Floats, floor: Floor) -> Change:
+def single_pass_change(stored: Floats, fresh: Floats, floor: NoiseFloor) -> Change:
     """Tests the stored grades against a single fresh pass, for when a second cannot be had.
 
     One pass cannot tell a noisy judge from a changed one, so the bar for disagreement is doubled.
@@ -83,7 +83,7 @@ def at_a_glance(stored: Floats, fresh: Floats, floor: Floor) -> Change:
     return Change(shifted=_differs_from_zero(moves), disagrees=disagrees)
 
 
-def since(stored: Floats, then: Floats, now: Floats) -> Change:
+def change_since(stored: Floats, then: Floats, now: Floats) -> Change:
     """Tests whether a second judge has changed since an earlier check on the same pairs.
 
     `stored` are the first judge's grades. `then` and `now` are the second's at the two checks.
@@ -93,7 +93,7 @@ def since(stored: Floats, then: Floats, now: Floats) -> Change:
     return Change(shifted=_differs_from_zero(moves), disagrees=_differs_from_zero(agreement_gained))
 
 
-def moved(then: Figure, now: Figure, queries: int) -> bool:
+def has_moved(then: JackknifeEstimate, now: JackknifeEstimate, queries: int) -> bool:
     """Returns whether a statistic has changed between two checks that sampled different pairs.
 
     The samples are not paired, so the variation between queries counts: this is a two-sided t-test
@@ -104,7 +104,7 @@ def moved(then: Figure, now: Figure, queries: int) -> bool:
     return bool(difference >= _SMALLEST_CHANGE and difference > margin)
 
 
-def _exceeds_noise_floor(floor: Floor, flip_rate: float, pairs: int, z: float) -> bool:
+def _exceeds_noise_floor(floor: NoiseFloor, flip_rate: float, pairs: int, z: float) -> bool:
     """Returns whether a flip rate seen on `pairs` is over `z` standard errors above the floor."""
     rate = max(floor.flips, 1 / pairs)  # a floor of zero would give no standard error
     standard_error = np.sqrt(rate * (1 - rate) * (1 / pairs + 1 / floor.pairs))

@@ -42,7 +42,7 @@ class Measure:
     # query. It also takes the cut-off.
     ideal: Callable[[Rankings, Floats, int | None], Floats] | None = None
     # A pair's value: 1 if it is relevant, its gain, or 1 if it is judged.
-    worth: Literal["relevant", "gain", "judged"] = "relevant"
+    value_kind: Literal["relevant", "gain", "judged"] = "relevant"
     # Whether the denominator is the cut-off. Such a measure needs one.
     per_rank: bool = False
     # The highest possible score.
@@ -132,12 +132,12 @@ def _relevant_in_pool(top: Rankings, values: Floats, cutoff: int | None) -> Floa
 MEASURES = {
     "P": Measure(_hit_count, per_rank=True),
     "R": Measure(_hit_count, ideal=_relevant_in_pool),
-    "nDCG": Measure(_dcg, ideal=_ideal_dcg, worth="gain"),
-    "DCG": Measure(_dcg, worth="gain", at_most=np.inf),
+    "nDCG": Measure(_dcg, ideal=_ideal_dcg, value_kind="gain"),
+    "DCG": Measure(_dcg, value_kind="gain", at_most=np.inf),
     "AP": Measure(_sum_of_precisions, ideal=_relevant_in_pool),
     "APfound": Measure(_sum_of_precisions, denominator=_hit_count),
     "RR": Measure(_reciprocal_rank),
     "Success": Measure(_has_hit),
-    "Judged": Measure(_hit_count, denominator=_result_count, worth="judged"),
+    "Judged": Measure(_hit_count, denominator=_result_count, value_kind="judged"),
 }
 ALIASES = {"MAP": "AP", "MRR": "RR", "Precision": "P", "Recall": "R"}

@@ -75,10 +75,10 @@ class Metric:
         """
         top = rankings.top(self.cutoff)
         is_missing = np.isnan(grades)
-        values = self.worth(grades, relevant_from)
+        values = self.values(grades, relevant_from)
         lowest = highest = 0.0
-        if top_grade is not None and self.measure.worth != "judged" and is_missing.any():
-            possible_values = self.worth(np.arange(top_grade + 1.0), relevant_from)
+        if top_grade is not None and self.measure.value_kind != "judged" and is_missing.any():
+            possible_values = self.values(np.arange(top_grade + 1.0), relevant_from)
             lowest = possible_values.min()
             highest = possible_values.max()
         low = self.measure.fraction(top, np.where(is_missing, lowest, values), self.cutoff)
@@ -96,11 +96,11 @@ class Metric:
             self._divide(high.numerator, low.denominator),
         )
 
-    def worth(self, grades: Floats, relevant_from: float) -> Floats:
+    def values(self, grades: Floats, relevant_from: float) -> Floats:
         """Returns each grade's value to this metric: its gain, or else 1 or 0."""
-        if self.measure.worth == "judged":
+        if self.measure.value_kind == "judged":
             return (grades >= 0).astype(np.float64)  # trec_eval marks unjudged pairs below 0
-        if self.measure.worth == "relevant":
+        if self.measure.value_kind == "relevant":
             threshold = relevant_from if self.rel is None else self.rel
             return (grades >= threshold).astype(np.float64)
         gains = np.maximum(grades, 0)
@@ -134,7 +134,7 @@ def parse_metric(text: str) -> Metric:
     if cutoff == 0 or (cutoff is None and measure.per_rank):
         raise SetupError(f"The metric {text!r} needs a cut-off of 1 or more, as in {name}@10.")
     try:
-        settings = _parse_settings(settings_text or "", _ALLOWED_SETTINGS[measure.worth])
+        settings = _parse_settings(settings_text or "", _ALLOWED_SETTINGS[measure.value_kind])
     except (ValueError, SyntaxError, TypeError, KeyError, AttributeError, OverflowError):
         raise SetupError(
             f"Cannot use the settings of the metric {text!r}. nDCG and DCG take dcg='exp-log2' or "

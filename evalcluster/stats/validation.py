@@ -22,7 +22,7 @@ def validate(judged: Floats, human: Floats, seed: int) -> dict[str, float]:
     is_same_order = judged_order == human_order
 
     (human_draws,) = bootstrap.resampled_means([human], seed)
-    beats = bootstrap.standings(human, human, human_draws, human_draws).beats
+    beats = bootstrap.compare_resampled(human, human, human_draws, human_draws).beats
     is_separated = np.where(human_order < 0, beats[second, first], beats[first, second])
     is_tied = ~is_separated | (human_order == 0)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from evalcluster.matching import Keys, Lookup, are_distinct, combine_keys, gathered
+from evalcluster.matching import Keys, Lookup, are_distinct, combine_keys, take_rows
 from evalcluster.store.batches import OpenBatches
 from evalcluster.store.index import Index
 from evalcluster.store.parts import Where
@@ -81,10 +81,10 @@ class StoredJudgments:
         if len(listed) >= _PARTS_PER_INDEX:
             indexed = self._index.read({entry.key for entry in listed})
         if indexed is None:
-            return reader.new_rows(listed=listed, each=_with_keys)
+            return reader.new_rows(listed=listed, transform=_with_keys)
         reader.mark_read(indexed.parts)
         self._indexed_parts = len(indexed.parts)
-        return indexed.rows.vstack(reader.new_rows(listed=listed, each=_with_keys))
+        return indexed.rows.vstack(reader.new_rows(listed=listed, transform=_with_keys))
 
     def save_index(self) -> None:
         """Writes a new index, if enough parts have been added since the last one."""
@@ -113,7 +113,7 @@ class StoredJudgments:
         with self._lock:
             self._read_batches()
             listed = self._judgment_reader.list_unread(recent_only=recent_only)
-            new_judgments = self._judgment_reader.new_rows(listed=listed, each=_with_keys)
+            new_judgments = self._judgment_reader.new_rows(listed=listed, transform=_with_keys)
             if new_judgments.height:
                 self._judgments = self._judgments.vstack(new_judgments)
                 self._grade_lookup = None
@@ -151,7 +151,7 @@ class StoredJudgments:
             failed_now=pl.col("row").max() >= self._initial_failures,
         )
         matching_rows = Lookup(pair_keys(by_pair)).find(pairs["key"].to_numpy())
-        return gathered(by_pair.drop(HASHES), matching_rows).with_columns(
+        return take_rows(by_pair.drop(HASHES), matching_rows).with_columns(
             pl.col("runs").fill_null(0), pl.col("failed_now").fill_null(False)
         )
 
@@ -193,7 +193,7 @@ class StoredJudgments:
         stored = reader.new_rows(
             # A part holds few queries, so this filter skips most parts.
             Where("query_hash", pairs["query_hash"].unique()),
-            each=lambda rows: rows.filter(wanted.find(pair_keys(rows)) >= 0),
+            transform=lambda rows: rows.filter(wanted.find(pair_keys(rows)) >= 0),
         )
         if not are_distinct(pair_keys(stored)):
             stored = stored.sort(_PRECEDENCE).unique(HASHES, keep="first")
@@ -217,7 +217,7 @@ class _GradeLookup:
 
     def find(self, keys: Keys) -> pl.DataFrame:
         """Returns a row for each key, with nulls for a key that has no judgment."""
-        return gathered(self._grades, self._lookup.find(keys))
+        return take_rows(self._grades, self._lookup.find(keys))
 
 
 def _are_among(pairs: pl.DataFrame, key_arrays: list[Keys]) -> pl.Series:

@@ -200,16 +200,16 @@ class PartReader:
         self,
         where: Where | None = None,
         listed: list[Entry] | None = None,
-        each: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows,
+        transform: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows,
     ) -> pl.DataFrame:
         """Returns the rows of the parts that have not been read yet.
 
-        `listed` is a result of `list_unread`, if the caller has one. `each` transforms the rows of
+        `listed` is a result of `list_unread`, if the caller has one. `transform` is applied to
         a few parts at a time, so that it can shrink them before the next parts are read.
         """
 
         def transformed(tables: Iterable[pa.Table]) -> pl.DataFrame:
-            return each(pl.DataFrame(pa.concat_tables([self._empty, *tables])))
+            return transform(pl.DataFrame(pa.concat_tables([self._empty, *tables])))
 
         read_one = partial(self._read, where=where)
         entries = self.list_unread() if listed is None else listed

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalcluster.display.terminal import Terminal
-from evalcluster.results.base import inherited
+from evalcluster.results.base import fields_of
 from evalcluster.scoring.analysis_results import Shortfall
 from evalcluster.scoring.comparison import study_leaderboard
 from evalcluster.scoring.other_metrics import MetricScorer
@@ -32,7 +32,7 @@ def compare(
     board = study_leaderboard(scorer.grades, scorer.pool, scorer.bounds(), seed)
     coverage = scorer.grades.coverage(scorer.pair_status)
     return PricedComparison(
-        **inherited(board, coverage),
+        **fields_of(board, coverage),
         missing=scorer.shortfall() if coverage.pool.pending or coverage.pool.failed else None,
         notes=board.notes + scorer.depth_notes(),
         incomplete=scorer.why_incomplete(settled=board.settled),

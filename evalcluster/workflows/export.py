@@ -16,11 +16,11 @@ from evalcluster.grading.model_grades import ModelGrades
 from evalcluster.grading.open_grades import open_grades
 from evalcluster.grading.pair_status import IS_UNGRADED
 from evalcluster.grading.results import Coverage
+from evalcluster.inputs.columns import IDS
 from evalcluster.inputs.files import MissingFileError, locate
 from evalcluster.inputs.formats.sheet import escape_formula
-from evalcluster.inputs.sources import PACKINGS, ending, shown
-from evalcluster.pool import IDS
-from evalcluster.results.base import inherited
+from evalcluster.inputs.sources import COMPRESSIONS, ending, shown
+from evalcluster.results.base import fields_of
 from evalcluster.store.schema import HASHES, JUDGMENTS
 from evalcluster.workspace.workspace import Workspace
 
@@ -50,7 +50,7 @@ def export(workspace: Workspace, judge: str | None, output: str, format: str | N
     format = format or _format_of(target)
     if format not in _WRITERS:
         raise SetupError(f"Cannot export as {format}. Choose from {', '.join(_WRITERS)}.")
-    if target.lower().endswith(tuple(f".{packing}" for packing in PACKINGS if packing != "gz")):
+    if target.lower().endswith(tuple(f".{packing}" for packing in COMPRESSIONS if packing != "gz")):
         raise SetupError(f"{shown(target)}: an export is plain or gzipped. End its name in .gz.")
 
     pair_status = grades.pair_status(grades.pool().pairs)
@@ -61,7 +61,7 @@ def export(workspace: Workspace, judge: str | None, output: str, format: str | N
         data = gzip.compress(data)
     workspace.write_output(output, data)
     return Export(
-        **inherited(grades.coverage(pair_status)),
+        **fields_of(grades.coverage(pair_status)),
         output=shown(target),
         format=format,
         rows=graded.height,

@@ -13,7 +13,7 @@ from evalcluster.folders import is_s3, open_folder
 from evalcluster.inputs.labels import read_labels
 from evalcluster.inputs.sources import Source, shown
 from evalcluster.inputs.survey import Survey, survey
-from evalcluster.judges.models import CURRENT
+from evalcluster.judges.models import CURRENT_MODELS
 from evalcluster.results.base import Result
 from evalcluster.settings import FILE_NAME, JudgeSettings
 from evalcluster.settings.providers import PROVIDERS
@@ -64,11 +64,11 @@ def init(
     notes: list[str] = []
 
     inputs: dict[str, str | list[str]] = {}
-    for key, given, found in (
+    for key, given, in_folder in (
         ("queries", queries, files.queries),
         ("corpus", corpus, files.corpus),
     ):
-        candidates = [_relative_to(folder, given)] if given else found
+        candidates = [_relative_to(folder, given)] if given else in_folder
         if candidates or not files.has_logs:  # RAG logs hold their own texts
             inputs[key] = _choose_file(key, candidates, notes)
     inputs["runs"] = [_relative_to(folder, run) for run in runs] or _found_runs(files, notes)
@@ -78,7 +78,7 @@ def init(
         raise SetupError(
             f"init proposes one of {', '.join(_JUDGE_NAMES)}. Edit the file for another."
         )
-    model = model or CURRENT.get(provider) or JudgeSettings.model_fields["model"].default
+    model = model or CURRENT_MODELS.get(provider) or JudgeSettings.model_fields["model"].default
     key_variable = PROVIDERS[provider].key_variable
     if key_variable and not os.environ.get(key_variable):
         notes.append(f"Set {key_variable} before `evalcluster run`.")

@@ -8,7 +8,7 @@ from evalcluster.grading.judge_grades import JudgeGrades
 from evalcluster.grading.open_grades import grades_for
 from evalcluster.grading.session import JudgingSession
 from evalcluster.pool import Pool
-from evalcluster.results.base import inherited, show_spent
+from evalcluster.results.base import fields_of, show_spent
 from evalcluster.scoring.comparison import compare_systems
 from evalcluster.scoring.results import Comparison
 from evalcluster.workflows.plan.result import Plan
@@ -49,7 +49,7 @@ def run(session: JudgingSession, judges: Sequence[str], seed: int) -> RunResult:
     workspace = session.workspace
     all_grades = [grades_for(workspace, judge) for judge in workspace.judges(judges)]
     pools = {grades: grades.pool(PoolNeed.TEXTS) for grades in all_grades}
-    session.judge(
+    session.get_grades(
         {grades: pool.pairs for grades, pool in pools.items()},
         estimator=lambda grades, _pairs, retry_failed: plan_for(grades, retry_failed),
     )
@@ -76,8 +76,8 @@ def _result_of(session: JudgingSession, grades: JudgeGrades, pool: Pool, seed: i
     if progress.unpriced and progress.cost:
         notes.append(f"The cost leaves out {progress.unpriced:,} calls with no reported usage.")
     result = RunResult(
-        **inherited(plan, comparison),
+        **fields_of(plan, comparison),
         notes=notes,
-        incomplete=progress.explain(comparison.incomplete),
+        incomplete=progress.with_stop_reason(comparison.incomplete),
     )
     return replace(result, calls=progress.calls, cost_usd=progress.known_cost)

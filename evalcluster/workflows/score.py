@@ -13,11 +13,11 @@ from evalcluster.errors import SetupError
 from evalcluster.inputs.columns import LABELS, RUNS
 from evalcluster.inputs.files import find
 from evalcluster.inputs.in_memory import is_path, source_of
-from evalcluster.inputs.labels import read_labels, respelled
+from evalcluster.inputs.labels import match_unicode_forms, read_labels
 from evalcluster.inputs.ranking import starts
 from evalcluster.inputs.runs import name_files, read_systems
 from evalcluster.inputs.sources import Source, shown
-from evalcluster.matching import Lookup, distinct, keys_of, numbered_keys, places_among
+from evalcluster.matching import Lookup, distinct, indices_in, keys_of, numbered_keys
 from evalcluster.pool.top_results import TopResults, top_results_of
 from evalcluster.scoring.leaderboard import leaderboard, metric_definitions
 from evalcluster.scoring.results import Leaderboard
@@ -49,14 +49,14 @@ def score(
     for run in systems.values():
         if run.documents is not None:
             raise SetupError(
-                f"{shown(run.source)} has texts, and `score` needs ids. To judge a RAG log, make a "
-                "study with `evalcluster init`."
+                f"{shown(run.location)} has texts, and `score` needs ids. To judge a RAG log, "
+                "make a study with `evalcluster init`."
             )
 
     queries = distinct(labels["query_id"]).to_list()
     top_results = top_results_of(systems, queries, labels_source.location, depth, cutoffs)
-    doc_ids = pl.concat((run.read["doc_id"] for run in systems.values()), rechunk=False)
-    rankings, grades = _match_labels(top_results, respelled(labels, doc_ids), metrics)
+    doc_ids = pl.concat((run.table["doc_id"] for run in systems.values()), rechunk=False)
+    rankings, grades = _match_labels(top_results, match_unicode_forms(labels, doc_ids), metrics)
     return leaderboard(
         top_results,
         {metric: metric.bounds(rankings, grades, _RELEVANT_FROM, None) for metric in metrics},
@@ -86,15 +86,15 @@ def _match_labels(
     query_count = len(top_results.queries)
     system_count = len(top_results.systems)
     grades = labels["grade"].to_numpy()
-    adds_to_metric = [metric.worth(grades, _RELEVANT_FROM) > 0 for metric in metrics]
+    adds_to_metric = [metric.values(grades, _RELEVANT_FROM) > 0 for metric in metrics]
     kept = np.flatnonzero(np.any(adds_to_metric, axis=0))
-    label_queries = places_among(labels["query_id"], top_results.queries)[kept]
+    label_queries = indices_in(labels["query_id"], top_results.queries)[kept]
     label_lookup = Lookup(numbered_keys(keys_of(labels["doc_id"])[kept], label_queries))
-    needs_unlabelled = any(metric.measure.worth == "judged" for metric in metrics)
+    needs_unlabelled = any(metric.measure.value_kind == "judged" for metric in metrics)
 
     def matched_results(system: int) -> tuple[Ints, Ints, Ints]:
         """Returns the list, rank and label of each of a system's results that counts."""
-        top = top_results.each[system]
+        top = top_results.by_system[system]
         keys = numbered_keys(top.run.key[top.results()], np.arange(query_count), top.size)
         label_of_result = label_lookup.find(keys)
         rows = np.flatnonzero((label_of_result >= 0) | needs_unlabelled)

@@ -28,7 +28,7 @@ class Additions:
     """Settings to lay over a study file, and the tables in memory that they name."""
 
     table: Mapping[str, Any] = field(default_factory=dict)  # the settings, as in a study file
-    held: Mapping[str, Source] = field(default_factory=dict)  # by the name that `table` uses
+    in_memory: Mapping[str, Source] = field(default_factory=dict)  # by the name that `table` uses
     has_file: bool = True  # if not, these are the whole study
 
     def title(self, path: Path) -> str:
@@ -45,7 +45,7 @@ class Additions:
                 table[key] = value
         return validated(table, StudySettings, self.title(path))
 
-    def holding(
+    def with_input(
         self, name: str, data: Any, shape: Shape, **file_settings: Any
     ) -> tuple["Additions", str | list[str]]:
         """Takes in an input. Returns the new additions, and what the settings should call it.
@@ -67,7 +67,7 @@ class Additions:
         file_settings = {**self.table.get("files", {}).get(name, {}), **file_settings}
         checked = validated(file_settings, FileSettings, name).model_dump(exclude_none=True)
         source = in_memory_source(name, data, shape, checked)
-        return replace(self, held={**self.held, name: source}), name
+        return replace(self, in_memory={**self.in_memory, name: source}), name
 
     def _with_file_settings(self, key: str, file_settings: Mapping[str, Any]) -> "Additions":
         """Replaces the settings under one key of `[files]`, or removes them if there are none."""
@@ -85,7 +85,9 @@ class Additions:
         return replace(self, table={**self.table, "systems": systems})
 
 
-def built(settings: Mapping[str, Any], queries: Any, corpus: Any, runs: Any) -> Additions:
+def additions_for_study(
+    settings: Mapping[str, Any], queries: Any, corpus: Any, runs: Any
+) -> Additions:
     """Returns the additions that make up a whole study with no file."""
     table = _as_toml({key: value for key, value in settings.items() if key != "judges"})
     if "files" in table:  # the inputs below are read with these settings
@@ -98,7 +100,7 @@ def built(settings: Mapping[str, Any], queries: Any, corpus: Any, runs: Any) -> 
         ("runs", runs, columns.RUNS),
     ):
         if data is not None:
-            additions, inputs[key] = additions.holding(key, data, shape)
+            additions, inputs[key] = additions.with_input(key, data, shape)
     return replace(additions, table={**additions.table, **inputs})
 
 
@@ -109,7 +111,9 @@ def _with_labels(additions: Additions, judges: Any) -> tuple[Additions, Any]:
     updated = dict(judges)
     for name, judge in judges.items():
         if isinstance(judge, Mapping) and "path" in judge:
-            additions, path = additions.holding(f"labels of {name}", judge["path"], columns.LABELS)
+            additions, path = additions.with_input(
+                f"labels of {name}", judge["path"], columns.LABELS
+            )
             updated[name] = {**judge, "path": path}
     return additions, updated
 

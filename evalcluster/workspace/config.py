@@ -38,7 +38,7 @@ class StudyConfig:
         """Each system's attributes, by its name. A system that has none may be left out."""
         by_system = {}
         for name, system in self.settings.systems.items():
-            by_system.update(system.described(name))
+            by_system.update(system.attributes_by_system(name))
         return by_system
 
     def judge_name(self, asked: str | None) -> str:

@@ -42,11 +42,12 @@ def queries_for(workspace: Workspace, name: str) -> pl.DataFrame:
     return queries.update(rewritten, on="id")
 
 
-def search(
+def run_function(
     workspace: Workspace,
     name: str,
     function: Search,
     queries: pl.DataFrame,
+    *,
     concurrency: int,
     version: str,
     refresh: bool,

@@ -18,9 +18,9 @@ def function_version(function: Any) -> str:
     """
     read: dict[str, Any] = {}
     written: set[str] = set()  # counters and the like
-    said = _describe(function, read, written, [])
+    description = _describe(function, read, written, [])
     constants = sorted((name, value) for name, value in read.items() if name not in written)
-    return hashlib.sha256(repr([said, constants]).encode()).hexdigest()
+    return hashlib.sha256(repr([description, constants]).encode()).hexdigest()
 
 
 def _describe(function: Any, read: dict[str, Any], written: set[str], seen: list[Any]) -> Any:
@@ -38,7 +38,7 @@ def _describe(function: Any, read: dict[str, Any], written: set[str], seen: list
         with suppress(ValueError):  # not yet assigned
             scope[name] = cell.cell_contents
     defaults = (function.__defaults__, *(function.__kwdefaults__ or {}).items())
-    said = [_stable(code), _stable(defaults)]
+    description = [_stable(code), _stable(defaults)]
     for step in _steps(code):
         name = step.argval
         if step.opname in ("STORE_GLOBAL", "STORE_DEREF"):
@@ -51,10 +51,10 @@ def _describe(function: Any, read: dict[str, Any], written: set[str], seen: list
             if callable(inner) and inspect.getattr_static(inner, "__wrapped__", None):
                 inner = inspect.unwrap(inner)  # such as lru_cache's
             if isinstance(inner, FunctionType) and inner.__module__ == function.__module__:
-                said.append(_describe(value, read, written, seen))
+                description.append(_describe(value, read, written, seen))
             else:
                 read[name] = _stable(value)
-    return said
+    return description
 
 
 def _steps(code: CodeType) -> Iterator[dis.Instruction]:

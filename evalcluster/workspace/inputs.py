@@ -24,7 +24,7 @@ from evalcluster.inputs.queries import Tags, query_files, read_queries
 from evalcluster.inputs.ranking import Run
 from evalcluster.inputs.runs import name_files, read_systems
 from evalcluster.inputs.sources import Source, without_repeats
-from evalcluster.judges.rubrics import BUILT_IN
+from evalcluster.judges.rubrics import BUILT_IN_RUBRICS
 from evalcluster.settings import StudySettings
 from evalcluster.settings.providers import JudgeKind
 from evalcluster.workspace.additions import PER_SYSTEM_SUFFIX
@@ -169,11 +169,11 @@ class StudyInputs:
 
     def _logged_texts(self) -> _LoggedTexts:
         if self._logged is None:
-            self.take_runs()
+            self.read_runs()
         assert self._logged
         return self._logged
 
-    def take_runs(self) -> dict[str, Run]:
+    def read_runs(self) -> dict[str, Run]:
         """Reads every system's run, and fuses the hybrids. Runs are large, so none is kept here."""
         self._check_file_keys()
         queries, _ = self._queries_file
@@ -208,7 +208,7 @@ class StudyInputs:
     def documents(self, wanted: pl.Series, transform: Transform = unchanged) -> pl.DataFrame:
         """Returns those wanted documents that the logs or the corpus have, as `read_documents`."""
         logged = pl.DataFrame(schema=TEXT_COLUMNS)
-        if wanted.str.starts_with(logs.PREFIX).any():
+        if wanted.str.starts_with(logs.PASSAGE_ID_PREFIX).any():
             logged = self._logged_texts().documents.filter(pl.col("id").is_in(wanted.implode()))
             wanted = wanted.filter(~wanted.is_in(logged["id"].implode()))
         tables = [transform(logged)]
@@ -276,7 +276,7 @@ class StudyInputs:
             if judge.path:
                 labels = self.locate(judge.path)
                 sources.append(beir.qrels(labels) or labels)
-            if judge.rubric.lower() not in BUILT_IN:
+            if judge.rubric.lower() not in BUILT_IN_RUBRICS:
                 sources.append(self.locate(judge.rubric))
         return [source.location for source in without_repeats(sources) if not source.in_memory]
 

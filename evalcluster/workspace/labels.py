@@ -5,7 +5,7 @@ import polars as pl
 from evalcluster.errors import SetupError, examples
 from evalcluster.inputs import logs
 from evalcluster.inputs.files import MissingFileError
-from evalcluster.inputs.labels import read_labels, respelled
+from evalcluster.inputs.labels import match_unicode_forms, read_labels
 from evalcluster.inputs.sources import Source
 from evalcluster.workspace.inputs import StudyInputs
 from evalcluster.workspace.pool_source import PoolNeed, PoolSource
@@ -17,15 +17,15 @@ def read_study_labels(source: Source, inputs: StudyInputs, pool_source: PoolSour
     If the study's other files are absent, the ids stay as the labels have them.
     """
     try:
-        pool = pool_source.pool(PoolNeed.ANY)
+        pool = pool_source.pool(PoolNeed.CHEAPEST)
         queries = inputs.queries
     except MissingFileError:
         return read_labels(source)
     doc_ids = pool.pairs["doc_id"]
-    labels = respelled(read_labels(source, queries), doc_ids)
+    labels = match_unicode_forms(read_labels(source, queries), doc_ids)
 
     # A RAG log's passages get ids made from their text, which no outside labels can know.
-    passage_ids = doc_ids.filter(doc_ids.str.starts_with(logs.PREFIX)).unique()
+    passage_ids = doc_ids.filter(doc_ids.str.starts_with(logs.PASSAGE_ID_PREFIX)).unique()
     has_passages = len(passage_ids) > 0 and inputs.has_logs
     if has_passages and not passage_ids.is_in(labels["doc_id"].implode()).any():
         systems = examples(pool.systems_with(passage_ids.to_list()))

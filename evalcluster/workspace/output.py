@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evalcluster.errors import SetupError
 from evalcluster.folders import is_s3
-from evalcluster.inputs.files import beside, locate
+from evalcluster.inputs.files import folder_and_name, locate
 from evalcluster.inputs.sources import shown
 
 
@@ -23,7 +23,7 @@ def write_output(
         raise SetupError(f"{shown(target)} lies in the store. Choose another place.")
     if not is_s3(target) and Path(target).exists() and not Path(target).is_file():
         raise SetupError(f"{shown(target)} is not an ordinary file. Choose another name.")
-    folder, name = beside(target if is_s3(target) else str(real_target))
+    folder, name = folder_and_name(target if is_s3(target) else str(real_target))
     folder.write(name, data)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evalcluster.errors import SetupError, counted, examples
 from evalcluster.inputs.notes import Note, NoteKind
-from evalcluster.matching import Lookup, keys_of, numbered, places_among
+from evalcluster.matching import Lookup, indices_in, keys_of, number_distinct
 from evalcluster.pool import Pool, build_pool
 from evalcluster.pool.top_results import top_results_of
 from evalcluster.workspace.config import StudyConfig
@@ -16,7 +16,7 @@ from evalcluster.workspace.texts import Texts, TextSpool
 def read_pool(config: StudyConfig, inputs: StudyInputs) -> Pool:
     """Reads the runs, and returns their pool by ids alone."""
     settings = config.settings
-    runs = inputs.take_runs()
+    runs = inputs.read_runs()
     queries = inputs.queries
     config.check_prefer()
     query_ids = None if queries is None else queries["id"].to_list()
@@ -35,7 +35,7 @@ def read_texts(config: StudyConfig, inputs: StudyInputs, pool: Pool, *, keep_tex
         raise config.error('needs queries = "FILE": a model judges text, not ids.')
 
     doc_keys = keys_of(pool.pairs["doc_id"])
-    first_pairs, doc_numbers = numbered(doc_keys)
+    first_pairs, doc_numbers = number_distinct(doc_keys)
     doc_ids = pool.pairs["doc_id"].gather(first_pairs)
     spool = TextSpool(keep_texts=keep_texts)
     with ThreadPoolExecutor(1) as thread:
@@ -52,7 +52,7 @@ def read_texts(config: StudyConfig, inputs: StudyInputs, pool: Pool, *, keep_tex
         raise config.error("has only empty documents. Check the column that holds their text.")
 
     documents = documents.drop("id").rechunk()
-    query_of_pair = places_among(pool.pairs["query_id"], queries["id"].to_list())
+    query_of_pair = indices_in(pool.pairs["query_id"], queries["id"].to_list())
     document_of_pair = doc_rows[doc_numbers]
     pairs = pool.pairs.with_columns(
         query_hash=queries["hash"].gather(query_of_pair),

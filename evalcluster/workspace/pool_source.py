@@ -12,9 +12,10 @@ from functools import cached_property
 import polars as pl
 
 from evalcluster.errors import SetupError
+from evalcluster.inputs.columns import IDS
 from evalcluster.inputs.files import MissingFileError
 from evalcluster.inputs.notes import Note, NoteKind
-from evalcluster.pool import IDS, Pool
+from evalcluster.pool import Pool
 from evalcluster.store.store import Store
 from evalcluster.workspace.config import StudyConfig
 from evalcluster.workspace.inputs import StudyInputs
@@ -30,7 +31,7 @@ class PoolNeed(Enum):
     # Ids alone, which is all that a `labels` judge needs. The runs are read, but no corpus.
     IDS = auto()
     # Ids, with or without hashes: whichever pool is at hand or quickest to get.
-    ANY = auto()
+    CHEAPEST = auto()
     # Ids and the hashes of their texts. If no input has changed, the store's snapshot has these.
     HASHES = auto()
     # The same; but if input files are absent, the last snapshot will do, with a note that says so.
@@ -87,7 +88,7 @@ class FilePoolSource(PoolSource):
         match need:
             case PoolNeed.IDS:
                 return self._by_ids()
-            case PoolNeed.ANY:
+            case PoolNeed.CHEAPEST:
                 return self._pool_by_ids or self._unchanged_snapshot or self._by_ids()
             case PoolNeed.HASHES:
                 return self._with_hashes()

@@ -9,7 +9,7 @@ from evalcluster.inputs.files import MissingFileError
 from evalcluster.inputs.notes import SUMMARIES, Note, sentences
 from evalcluster.pool import Pool
 from evalcluster.settings import StudySettings
-from evalcluster.settings.systems import DERIVED
+from evalcluster.settings.systems import DERIVED_KEYS
 from evalcluster.store.studies import StudyRecords
 from evalcluster.workspace.inputs import StudyInputs
 
@@ -41,7 +41,7 @@ class Snapshots:
             "terms": self._reuse_terms,
             # A folder's fingerprint is of its listing, which an edit may leave as it was. So the
             # pool's own content is hashed too, unless it is sure to be the same.
-            "content": latest["content"] if self._is_current(latest) else pool.content,
+            "content": latest["content"] if self._is_current(latest) else pool.checksum,
         }
         if latest and _with_structured_notes(latest) == description:
             description = latest  # so that the lack of that key alone writes no new snapshot
@@ -135,7 +135,7 @@ class Snapshots:
 def derived_systems(settings: StudySettings) -> dict[str, dict[str, Any]]:
     """Returns the settings of each system that is a hybrid, or that has rewritten queries."""
     by_system = {
-        name: system.model_dump(include=DERIVED, exclude_defaults=True)
+        name: system.model_dump(include=DERIVED_KEYS, exclude_defaults=True)
         for name, system in settings.systems.items()
     }
     return {name: derivation for name, derivation in by_system.items() if derivation}

@@ -30,7 +30,7 @@ def load_pair_texts(
         queries.append(texts.filter(pl.col("hash").is_in(query_hashes.implode())))
         return spool.put(texts)
 
-    spooled = _reader(store).new_rows(Where("hash", wanted), each=spool_part).unique("hash")
+    spooled = _reader(store).new_rows(Where("hash", wanted), transform=spool_part).unique("hash")
     if spooled.height < len(wanted):
         return None
     return Texts(pool, pl.concat(queries).unique("hash"), spooled, spool)

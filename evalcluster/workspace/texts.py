@@ -11,9 +11,9 @@ from tempfile import SpooledTemporaryFile
 import numpy as np
 import polars as pl
 
-from evalcluster.judges.estimate import SIZES, estimates, tokens
+from evalcluster.judges.estimate import SIZES, estimate_calls, tokens
 from evalcluster.judges.judge import Judge
-from evalcluster.matching import Lookup, Rows, gathered, keys_of, repeats
+from evalcluster.matching import Lookup, Rows, keys_of, repeats, take_rows
 from evalcluster.pool import Pool
 
 _FIELDS = ("title", "text")
@@ -77,7 +77,7 @@ class Texts:
     def call_sizes(self, pairs: pl.DataFrame, judge: Judge) -> pl.DataFrame:
         """Returns the `calls` and `input_tokens` that each pair is expected to take."""
         query_tokens = tokens(pl.col("text")).cast(pl.Float32).alias("query_tokens")
-        return estimates(self._columns_of(pairs, query_tokens, list(SIZES)), judge)
+        return estimate_calls(self._columns_of(pairs, query_tokens, list(SIZES)), judge)
 
     def with_texts(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Adds each pair's query, title and text, and drops the pairs that have none."""
@@ -105,8 +105,8 @@ class Texts:
     ) -> pl.DataFrame:
         """Returns, for each pair, a column of its query and some columns of its document."""
         query_rows, document_rows = self._rows_of(pairs)
-        of_queries = gathered(self.queries.select(query_column), query_rows)
-        of_documents = gathered(self.documents.select(document_columns), document_rows)
+        of_queries = take_rows(self.queries.select(query_column), query_rows)
+        of_documents = take_rows(self.documents.select(document_columns), document_rows)
         return pl.DataFrame([*of_queries, *of_documents])
 
     def _rows_of(self, pairs: pl.DataFrame) -> tuple[Rows, Rows]:

@@ -50,7 +50,7 @@ class Workspace:
     def inputs(self) -> StudyInputs:
         """The study's queries, runs and documents."""
         config = self.config
-        return StudyInputs(config.settings, config.base, config.additions.held, config.error)
+        return StudyInputs(config.settings, config.base, config.additions.in_memory, config.error)
 
     @cached_property
     def store(self) -> Store:

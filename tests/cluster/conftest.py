@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from evalcluster.cluster.online import worker_groups
-from tests.cluster.scripted import MortalWorker, ScriptedProvider
 from tests.support import virtual_time as virtual_time_module
+from tests.support.scripted_provider import MortalWorker, ScriptedProvider
 from tests.support.studies import MODELS, Folder, judge_on
 
 
@@ -52,7 +52,7 @@ def use_workers(monkeypatch):
             return worker_groups.WorkerGroup(workers)
 
         monkeypatch.setattr(worker_groups.WorkerGroups, "_new_group", new_group)
-        monkeypatch.setattr(worker_groups, "require_shared", lambda store: None)
+        monkeypatch.setattr(worker_groups, "require_shared_store", lambda store: None)
         return workers
 
     return use_workers

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.cluster.batch_support import PRICES, is_cleaned_up
+from tests.support.batches import PRICES, is_cleaned_up
 from tests.support.studies import judge_on
 
 pytestmark = pytest.mark.usefixtures("virtual_time")

@@ -6,7 +6,7 @@ import pytest
 
 from evalcluster import SetupError
 from evalcluster.judges.providers.openai_batches import OpenAIBatches
-from tests.cluster.batch_support import PRICES, is_cleaned_up
+from tests.support.batches import PRICES, is_cleaned_up
 from tests.support.studies import judge_on
 from tests.support.virtual_time import elapsed
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from tests.cluster.scripted import TORN, refusal
+from tests.support.scripted_provider import TORN, refusal
 
 pytestmark = pytest.mark.usefixtures("virtual_time")
 

@@ -1,6 +1,6 @@
 """How many calls a server that states no limits has in flight. All on virtual time."""
 
-from tests.cluster.scripted import BUSY
+from tests.support.scripted_provider import BUSY
 
 SERVERS = FAST, SLOW = ["http://127.0.0.1:9/fast", "http://127.0.0.1:9/slow"]
 

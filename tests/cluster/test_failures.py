@@ -3,8 +3,8 @@
 import pytest
 
 from evalcluster import SetupError
-from tests.cluster.scripted import FORBIDDEN, refusal
 from tests.simulator.limits import Limits
+from tests.support.scripted_provider import FORBIDDEN, refusal
 
 pytestmark = pytest.mark.usefixtures("virtual_time")
 

@@ -7,7 +7,7 @@ import pytest
 
 from evalcluster import SetupError
 from evalcluster.judges.replies import Fault
-from tests.cluster.scripted import BUSY, READY_SECONDS, TORN, refusal
+from tests.support.scripted_provider import BUSY, READY_SECONDS, TORN, refusal
 
 POLL_SECONDS = 0.05  # a job notices anything within this
 SERVERS = FIRST, SECOND = ["http://127.0.0.1:9/first", "http://127.0.0.1:9/second"]

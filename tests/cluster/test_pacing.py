@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from tests.cluster.scripted import throttled
 from tests.simulator.limits import Limits
+from tests.support.scripted_provider import throttled
 
 FULL_SHARE = 0.985  # of a stated limit, which a job settles at
 

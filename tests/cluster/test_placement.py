@@ -8,7 +8,7 @@ import pytest
 
 from evalcluster import SetupError
 from evalcluster.cluster.online import worker_groups
-from evalcluster.cluster.ray.job_server import JobServer, Unreachable
+from evalcluster.cluster.ray.job_server import JobServer, JobServerUnreachable
 from evalcluster.cluster.ray.placement import GPU_NODES, most_gpus, place
 from evalcluster.judges.judge import make_judge
 from evalcluster.settings import StudySettings
@@ -51,7 +51,7 @@ def test_an_idle_group_gives_up_its_gpus_after_two_minutes_and_a_busy_one_never(
 
     group = worker_groups.WorkerGroup([SimpleNamespace(close=close)], gpus=1)
     monkeypatch.setattr(worker_groups.WorkerGroups, "_new_group", lambda *_: group)
-    monkeypatch.setattr(worker_groups, "require_shared", lambda _: None)
+    monkeypatch.setattr(worker_groups, "require_shared_store", lambda _: None)
     groups = worker_groups.WorkerGroups("job", None, None, ExitStack())
     self_hosted = judge("open")
     stored_judgments = SimpleNamespace(store=SimpleNamespace(location=""))
@@ -71,7 +71,7 @@ def test_an_idle_group_gives_up_its_gpus_after_two_minutes_and_a_busy_one_never(
 
 @pytest.mark.parametrize("detach", [False, True])
 def test_a_connection_dropped_after_submitting_loses_no_job(make, monkeypatch, detach):
-    drops = [Unreachable("Dropped.")]
+    drops = [JobServerUnreachable("Dropped.")]
 
     def request(server, method, path, job="", body=None):
         if not job:

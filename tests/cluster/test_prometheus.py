@@ -125,8 +125,30 @@ def test_a_job_takes_the_next_free_port_but_only_among_those_that_are_scraped(ma
             other_jobs.enter_context(socket.create_server(("127.0.0.1", port)))
         running = thread.submit(folder.run)
         wait_until(scrape_until_done)
-        assert f'outcome="graded"}} {len(folder.pairs)}.0' in pages[-1]
+        assert f'outcome="graded",study="test"}} {len(folder.pairs)}.0' in pages[-1]
 
         other_jobs.enter_context(socket.create_server(("127.0.0.1", last)))
         with pytest.warns(UserWarning, match="This job has no metrics"):
             assert make(folder="another", queries=1).run().exit_status == 0
+
+
+def test_a_changed_model_is_a_drift_alarm_and_not_a_stopped_job(make, simulator, monkeypatch):
+    simulator.aliases["judge"] = "gpt-6-luna"
+    folder = make(judge_on(simulator, model="judge"), queries=2)
+    folder.run(yes=True)
+    simulator.aliases["judge"] = "gpt-6.1-terra"
+    (port,) = free_ports(1)
+    monkeypatch.setenv("EVALCLUSTER_METRICS", f"127.0.0.1:{port}")
+    pages = []
+
+    def scrape_until_done():
+        with suppress(OSError):
+            pages.append(urlopen(f"http://127.0.0.1:{port}/metrics").read().decode())
+        return running.done()
+
+    with ThreadPoolExecutor() as thread:
+        running = thread.submit(folder.study.drift, progress=False)
+        wait_until(scrape_until_done)
+    assert running.result().exit_status == 1
+    values = dict(re.findall(r"(?m)^evalcluster_(drift_alarm|stopped){.*} (.*)", pages[-1]))
+    assert values == {"drift_alarm": "1.0", "stopped": "0.0"}

@@ -134,7 +134,7 @@ def test_unchanged_files_are_not_parsed_again_and_any_edit_shows(make, monkeypat
     folder.run()
     workspace = folder.study._open()
     with monkeypatch.context() as patch:
-        patch.setattr(StudyInputs, "take_runs", lambda _: pytest.fail("the runs were parsed"))
+        patch.setattr(StudyInputs, "read_runs", lambda _: pytest.fail("the runs were parsed"))
         pool = workspace.pool(PoolNeed.HASHES_OR_SAVED)
     assert pool.pairs.equals(workspace.pool(PoolNeed.TEXTS).pairs)
     assert pool.ranks.equals(workspace.pool(PoolNeed.TEXTS).ranks)

@@ -7,7 +7,7 @@ import pytest
 
 from evalcluster import SetupError
 from evalcluster.judges.adapters import connect
-from evalcluster.judges.providers.batch_services import SERVICES, BatchService, open_batch_service
+from evalcluster.judges.providers.batch_services import BatchService
 from evalcluster.judges.providers.vllm_chat import VllmChatAdapter
 from evalcluster.settings import JudgeSettings
 from evalcluster.settings.providers import MANAGED_KEYS, PROVIDERS, JudgeKind
@@ -23,7 +23,6 @@ UNUSED_URL = "http://toy.invalid/v1"  # for judges that make no call
 def _add_toy_providers(monkeypatch):
     for name, provider in TOY_PROVIDERS.items():
         monkeypatch.setitem(PROVIDERS, name, provider)
-    monkeypatch.setitem(SERVICES, "toy-cloud", open_batch_service)
 
 
 @pytest.fixture

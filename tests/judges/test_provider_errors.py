@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from evalcluster import SetupError
-from evalcluster.judges.models import retirement
+from evalcluster.judges.models import retirement_note
 from tests.support.judges import ONE_PAIR
 from tests.support.studies import judge_on
 
@@ -30,7 +30,7 @@ def test_a_retired_model_gets_a_clear_message(make, simulator, provider, model, 
 
 @pytest.mark.parametrize(("day", "verb"), [(date.min, "retired"), (date.max, "retires")])
 def test_a_retirement_is_told_in_the_past_or_the_future(day, verb):
-    assert retirement("gpt-4.1", day).startswith(f"gpt-4.1 {verb} on {day}.")
+    assert retirement_note("gpt-4.1", day).startswith(f"gpt-4.1 {verb} on {day}.")
 
 
 def test_a_rejected_setting_is_named(make, simulator):

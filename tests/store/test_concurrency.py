@@ -7,7 +7,7 @@ import pytest
 
 from evalcluster.store import upkeep
 from evalcluster.store.store import Store
-from tests.store.helpers import FOLDER_AND_S3, add_systems_and_run, store_location
+from tests.support.stores import FOLDER_AND_S3, add_systems_and_run, store_location
 
 
 def test_a_reader_finds_rows_that_are_compacted_after_it_listed_their_parts(make):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from evalcluster import SetupError
 from evalcluster.folders import open_folder
-from tests.store.helpers import (
+from tests.support.stores import (
     FOLDER_AND_S3,
     add_systems_and_run,
     part_paths,

@@ -2,7 +2,7 @@
 
 import pyarrow.parquet as pq
 
-from tests.store.helpers import store_files
+from tests.support.stores import store_files
 from tests.support.studies import judge_on
 
 

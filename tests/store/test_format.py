@@ -10,8 +10,8 @@ import pytest
 
 from evalcluster import Study
 from evalcluster.grading.results import PoolCounts
-from tests.store.helpers import add_systems_and_run, store_files
 from tests.support.docs import blocks
+from tests.support.stores import add_systems_and_run, store_files
 
 FORMAT_1_STUDY = Path(__file__).parents[1] / "stores/format-1"
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.store.helpers import part_paths
+from tests.support.stores import part_paths
 
 # Further judgments of a pair. Real ids sort between "!" and "x".
 EXTRA_JUDGMENTS = st.lists(

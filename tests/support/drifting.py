@@ -66,12 +66,14 @@ def alarm_rate(checks, earlier, noise=_USUAL_NOISE, up=0.0):
         flips = [
             np.mean(_with_noise(rng, true_grades, _USUAL_NOISE) != stored) for _ in range(earlier)
         ]
-        floor = drift.Floor(np.mean(flips), _PAIRS * earlier) if earlier else drift.Floor()
+        floor = (
+            drift.NoiseFloor(np.mean(flips), _PAIRS * earlier) if earlier else drift.NoiseFloor()
+        )
         raised = rng.choice(np.flatnonzero(true_grades < 3), round(_PAIRS * up), replace=False)
         true_grades[raised] += 1
         first = _with_noise(rng, true_grades, noise)
         second = _with_noise(rng, true_grades, noise)
         is_suspect = drift.is_suspect(stored, first, floor)
-        if is_suspect and any(drift.confirm(stored, first, second, floor)):
+        if is_suspect and any(drift.two_pass_change(stored, first, second, floor)):
             alarms += 1
     return alarms / checks

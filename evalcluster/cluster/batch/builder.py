@@ -4,7 +4,7 @@ from evalcluster.cluster.budget import Budget
 from evalcluster.cluster.exchange import Pair
 from evalcluster.cluster.tasks import CallSizer, PairTask
 from evalcluster.judges.judge import Judge
-from evalcluster.judges.prices import BATCH_SHARE
+from evalcluster.judges.prices import BATCH_PRICE_FACTOR
 from evalcluster.judges.providers.batch_services import BatchService
 from evalcluster.store.store import unique_name
 
@@ -31,7 +31,7 @@ class BatchBuilder:
             for window, prompt in enumerate(prompts)
         ]
         size = sum(len(line) + 1 for line in lines)
-        worst_cost = BATCH_SHARE * sum(map(self._sizer.worst_cost, prompts))
+        worst_cost = BATCH_PRICE_FACTOR * sum(map(self._sizer.worst_cost, prompts))
         is_too_large = (
             len(self.lines) + len(lines) > self._most_requests
             or self._bytes + size > self._service.most_bytes

@@ -15,8 +15,8 @@ from evalcluster.cluster.recorder import Recorder
 from evalcluster.cluster.request import JudgingRequest
 from evalcluster.errors import SetupError
 from evalcluster.judges.judge import Judge
-from evalcluster.judges.prices import BATCH_SHARE
-from evalcluster.judges.providers.batch_services import UNANSWERED, BatchService, ServiceError
+from evalcluster.judges.prices import BATCH_PRICE_FACTOR
+from evalcluster.judges.providers.batch_services import UNANSWERED, BatchService, BatchServiceError
 from evalcluster.judges.replies import Fault, Reply, merge
 from evalcluster.store.batches import BatchRecord
 
@@ -68,7 +68,7 @@ class BatchLifecycle:
         await self._save(record)
         try:
             record.batch = await self._service.submit(batch.name, staged_file, batch.lines)
-        except ServiceError as error:
+        except BatchServiceError as error:
             if 400 <= error.status < 500:  # a clear refusal; after any other error it may exist
                 await self.close(record)
             raise
@@ -156,13 +156,13 @@ class BatchLifecycle:
 
     def _count_reply(self, reply: Reply, totals: BatchTotals) -> Judge:
         """Prices the reply, adds that to `totals`, and returns the judge that really gave it."""
-        actual_judge = attribute_and_price(self._judge, reply, BATCH_SHARE)
+        actual_judge = attribute_and_price(self._judge, reply, BATCH_PRICE_FACTOR)
         if reply.cost is None:
             totals.unpriced += 1
         else:
             totals.cost += reply.cost
         if actual_judge.pin != self._judge.pin:
-            totals.error = self._judge.changed_to(actual_judge.pin)
+            totals.error = self._judge.snapshot_changed_error(actual_judge.pin)
         return actual_judge
 
     async def close(self, record: BatchRecord) -> None:

@@ -18,8 +18,8 @@ from evalcluster.cluster.pair_queue import PairQueue
 from evalcluster.cluster.request import JudgingRequest
 from evalcluster.errors import SetupError, StoreError, counted
 from evalcluster.judges.adapters import connect
-from evalcluster.judges.providers.batch_services import SERVICES, ServiceError
-from evalcluster.judges.providers.http import ServedAdapter
+from evalcluster.judges.providers.batch_services import BatchServiceError, open_batch_service
+from evalcluster.judges.providers.http import HttpAdapter
 from evalcluster.store.parts import DamagedError
 
 # The time between polls grows while nothing is collected.
@@ -66,8 +66,8 @@ class BatchRunner:
             if self._submits:  # an online judge's key may be on the cluster's nodes alone
                 self._progress.error = error
             return
-        assert isinstance(adapter, ServedAdapter)
-        self._service = SERVICES[judge.settings.provider](adapter)
+        assert isinstance(adapter, HttpAdapter)
+        self._service = open_batch_service(adapter)
         self._tracker = BatchTracker(self._service, self._request, self._budget, self._job)
         self._polling = asyncio.create_task(self._poll_and_submit())
         with suppress(asyncio.CancelledError):
@@ -90,7 +90,7 @@ class BatchRunner:
                     self._explain_unfinished(open_batches.total)
                     return
                 self._progress.waiting_for = _waiting_for(open_batches.total)
-            except (ServiceError, StoreError) as error:
+            except (BatchServiceError, StoreError) as error:
                 self._on_error(error, failing_seconds=clock.now() - last_success_at)
                 if self._progress.ended_early:
                     return
@@ -113,9 +113,9 @@ class BatchRunner:
         may_stay = self._waits or now - self._began_at < _NO_WAIT_SECONDS
         return may_stay and self._has_more_to_submit()
 
-    def _on_error(self, error: ServiceError | StoreError, *, failing_seconds: float) -> None:
+    def _on_error(self, error: BatchServiceError | StoreError, *, failing_seconds: float) -> None:
         """Shows the error, and ends the judge's work if it will not pass or has lasted too long."""
-        if isinstance(error, ServiceError):
+        if isinstance(error, BatchServiceError):
             message = error.fault.message
             is_permanent = not error.fault.is_transient
         else:
@@ -206,8 +206,8 @@ class BatchRunner:
             await _renew_claims_until_done(submitting, queue)
             submitting.result()
             self._has_submitted = True
-        except (ServiceError, StoreError) as error:
-            is_queue_full = isinstance(error, ServiceError) and error.fault.kind == "throttled"
+        except (BatchServiceError, StoreError) as error:
+            is_queue_full = isinstance(error, BatchServiceError) and error.fault.kind == "throttled"
             if is_queue_full:
                 self._tracker.on_queue_full(len(batch.lines))
             # If the batch is on record after all, the next poll reserves its cost again.

@@ -11,7 +11,7 @@ from evalcluster.cluster.batch.lifecycle import BatchLifecycle, BatchTotals
 from evalcluster.cluster.budget import Budget
 from evalcluster.cluster.request import JudgingRequest
 from evalcluster.errors import SetupError
-from evalcluster.judges.providers.batch_services import BatchService, ServiceError
+from evalcluster.judges.providers.batch_services import BatchService, BatchServiceError
 from evalcluster.store.batches import BatchRecord
 from evalcluster.store.claims import Claims
 from evalcluster.store.schema import HASHES
@@ -134,7 +134,7 @@ class BatchTracker:
             if state == "closed":
                 await self.lifecycle.close(record)
             return state
-        except ServiceError as error:
+        except BatchServiceError as error:
             if error.status != 404:
                 raise
         # The provider knows no such batch.

@@ -40,7 +40,7 @@ class Dispatcher:
         self.is_trial = request.is_trial
         self.queue = queue
         self.quota = quota
-        self.rate_limiter = quota.pace
+        self.rate_limiter = quota.rate_limiter
         self.is_stopping = False
         self.error: SetupError | None = None  # the first that stopped it
         self.replied_pin: Pin | None = None  # what a model that was not pinned turned out to be
@@ -254,7 +254,7 @@ class Dispatcher:
 
     def _on_fault(self, task: PairTask, fault: Fault, now: float) -> None:
         """Queues the task to be sent again, or stops the judge."""
-        if fault.may_be_the_pairs:
+        if fault.may_be_caused_by_pair:
             self._refusals.add(task, fault)
             self.queue.postpone(task.pair.query_hash)
         elif not fault.is_transient:
@@ -287,7 +287,7 @@ class Dispatcher:
             self.replied_pin = replied_pin
             self.stop(None, finish_windows=True)
         elif replied_pin != self.judge.pin:
-            self.stop(self.judge.changed_to(replied_pin))
+            self.stop(self.judge.snapshot_changed_error(replied_pin))
         elif self.is_trial and is_graded:
             self.stop(None, finish_windows=True)
 

@@ -135,13 +135,13 @@ class Quota:
     """The limits of one account and model, which all of a job's workers share."""
 
     def __init__(self, first_concurrency: int) -> None:
-        self.pace = RateLimiter()
+        self.rate_limiter = RateLimiter()
         # By server, if the judge has several; otherwise there is one, under None.
-        self.rooms: dict[str | None, ConcurrencyLimit] = defaultdict(
+        self.concurrency_limits: dict[str | None, ConcurrencyLimit] = defaultdict(
             lambda: ConcurrencyLimit(first_concurrency)
         )
 
     @property
     def total_concurrency(self) -> int:
         """How many calls may be in flight, over all servers."""
-        return sum(concurrency.limit for concurrency in self.rooms.values())
+        return sum(concurrency.limit for concurrency in self.concurrency_limits.values())

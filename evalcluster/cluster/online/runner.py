@@ -175,7 +175,7 @@ class OnlineRunner:
         queue = self._queue
         failures = 0  # in a row
         while True:
-            state = WorkerState(self._dispatcher.quota.rooms[worker.server])
+            state = WorkerState(self._dispatcher.quota.concurrency_limits[worker.server])
             try:
                 await worker.start(self._dispatcher.judge, queue.store_location, queue.store_prefix)
                 state.started_at = clock.now()

@@ -7,7 +7,7 @@ from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from evalcluster.cluster.exchange import WorkerLike
-from evalcluster.cluster.ray.nodes import require_shared
+from evalcluster.cluster.ray.nodes import require_shared_store
 from evalcluster.cluster.ray.placement import most_gpus
 from evalcluster.cluster.ray.session import Environment, ray_session
 from evalcluster.cluster.request import JudgingRequest
@@ -71,7 +71,7 @@ class WorkerGroups:
             self._groups[key] = self._new_group(request)
         is_in_process = isinstance(self._groups[key].workers[0], Worker)
         if not is_in_process:
-            require_shared(request.stored_judgments.store.location)
+            require_shared_store(request.stored_judgments.store.location)
 
     def _new_group(self, request: JudgingRequest) -> WorkerGroup:
         if self._needs_ray(request):

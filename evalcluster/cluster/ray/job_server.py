@@ -17,7 +17,7 @@ _ADDRESS_HINT = "--address takes the head's dashboard, such as http://127.0.0.1:
 _TIMEOUT_SECONDS = 60
 
 
-class Unreachable(SetupError):
+class JobServerUnreachable(SetupError):
     """The job server did not answer, or had an error of its own. A later try may work."""
 
 
@@ -68,7 +68,7 @@ class JobServer:
                 method, url, json=body, headers=self._headers, timeout=_TIMEOUT_SECONDS
             )
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            raise Unreachable(
+            raise JobServerUnreachable(
                 f"No Ray job server answers at {self.address} ({error}). {_ADDRESS_HINT}"
             ) from None
         if reply.is_success:
@@ -88,7 +88,7 @@ class JobServer:
             return SetupError(f"{self.address} has no job {job}. `submit status` lists its jobs.")
         if status >= 500:
             last_line = reply.text.strip().rpartition("\n")[2][:300]
-            return Unreachable(f"{self.address} answered HTTP {status}: {last_line}")
+            return JobServerUnreachable(f"{self.address} answered HTTP {status}: {last_line}")
         return SetupError(f"{self.address} is no Ray job server (HTTP {status}). {_ADDRESS_HINT}")
 
 

@@ -12,7 +12,7 @@ from evalcluster.folders import is_s3
 if TYPE_CHECKING:
     from evalcluster.judges.judge import Judge
 
-REBUILD = "Build the nodes' image from the code that you run here (infra/Dockerfile)."
+REBUILD_ADVICE = "Build the nodes' image from the code that you run here (infra/Dockerfile)."
 # A node that has not answered a check by then is not waited for.
 _CHECK_SECONDS = 120
 
@@ -31,7 +31,7 @@ def require_build(wanted: str, who: str = "It") -> None:
     """Raises SetupError unless this process runs the wanted build. `who` starts the message."""
     if build_id() != wanted:
         raise SetupError(
-            f"{who} has another evalcluster: build {build_id()}, not {wanted}. {REBUILD}"
+            f"{who} has another evalcluster: build {build_id()}, not {wanted}. {REBUILD_ADVICE}"
         )
 
 
@@ -41,7 +41,7 @@ def _count_nodes() -> int:
     return sum(node["Alive"] for node in ray.nodes())
 
 
-def require_shared(store: str, count_nodes: Callable[[], int] = _count_nodes) -> None:
+def require_shared_store(store: str, count_nodes: Callable[[], int] = _count_nodes) -> None:
     """Raises SetupError if the store is a local folder and the cluster has several nodes."""
     if not is_s3(store) and (count := count_nodes()) > 1:
         raise SetupError(
@@ -53,7 +53,7 @@ def require_shared(store: str, count_nodes: Callable[[], int] = _count_nodes) ->
 def check_nodes(judges: Collection["Judge"], stores: Collection[str]) -> None:
     """Checks that each node that can hold a worker has our code, the keys, and the stores."""
     for store in stores:
-        require_shared(store)
+        require_shared_store(store)
     # The build comes first, since another build may not even unpickle a judge.
     _on_every_node(require_build, build_id())
     _on_every_node(_require_access, list(judges), list(stores))
@@ -94,7 +94,7 @@ def _on_every_node(check: Callable[..., None], *arguments: Any) -> None:
             if isinstance(error.cause, SetupError):
                 problem = str(error.cause)
             elif lacks_evalcluster(error):
-                problem = f"It lacks evalcluster, or has an older one. {REBUILD}"
+                problem = f"It lacks evalcluster, or has an older one. {REBUILD_ADVICE}"
             else:
                 problem = last_line(error)
             address = address_by_result[result]

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from evalcluster.errors import SetupError, examples
 from evalcluster.inputs.files import exists, is_file
 from evalcluster.inputs.formats import TABLE_ENDINGS
-from evalcluster.inputs.sources import COMPRESSION_PATTERN, PACKINGS, Source
+from evalcluster.inputs.sources import COMPRESSION_PATTERN, COMPRESSIONS, Source
 
 # A location with one of these endings is taken for a file without asking the disk or S3.
-_FILE_ENDINGS = ("txt", "qrels", "trec", "xml", *TABLE_ENDINGS, *PACKINGS)
+_FILE_ENDINGS = ("txt", "qrels", "trec", "xml", *TABLE_ENDINGS, *COMPRESSIONS)
 _USUAL_SPLITS = ("test", "dev", "train")
 
 
@@ -17,7 +17,7 @@ def find_member(folder: Source, name: str) -> Source | None:
     """Returns a file of the folder, plain or compressed; None if it lacks it, or is no folder."""
     if folder.in_memory or folder.ending in _FILE_ENDINGS or is_file(folder.location):
         return None
-    for spelling in (name, *(f"{name}.{compression}" for compression in PACKINGS)):
+    for spelling in (name, *(f"{name}.{compression}" for compression in COMPRESSIONS)):
         file = folder.member(spelling)
         if exists(file.location):
             return file

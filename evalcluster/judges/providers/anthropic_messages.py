@@ -9,7 +9,7 @@ from evalcluster.judges.judge import Judge
 from evalcluster.judges.keys import missing_key_error, read_key
 from evalcluster.judges.prices import Usage
 from evalcluster.judges.providers.http import (
-    ServedAdapter,
+    HttpAdapter,
     client_options,
     omit_environment_headers,
 )
@@ -17,7 +17,7 @@ from evalcluster.judges.providers.http_errors import context_failure, cut_off_fa
 from evalcluster.judges.replies import Reply, failed, read_grade
 
 
-class MessagesAdapter(ServedAdapter):
+class MessagesAdapter(HttpAdapter):
     """Calls Anthropic, or a gateway that speaks its protocol, through Anthropic's SDK."""
 
     sdk = anthropic

@@ -13,9 +13,8 @@ from typing import Any, Literal, NamedTuple
 
 import httpx2
 
-from evalcluster.judges.providers.http import ServedAdapter
+from evalcluster.judges.providers.http import HttpAdapter
 from evalcluster.judges.replies import Fault, Reply
-from evalcluster.settings.providers import PROVIDERS
 
 MAX_CLOCK_SKEW_SECONDS = 600  # by how much our clock and the provider's may differ
 UNANSWERED = Fault("busy", "The batch ended before it reached this pair.")
@@ -32,7 +31,7 @@ class BatchStatus(NamedTuple):
     message: str = ""  # the provider's reason for rejecting it
 
 
-class ServiceError(Exception):
+class BatchServiceError(Exception):
     """A request to a batch service failed. `status` is its HTTP status, or 0 if it has none."""
 
     def __init__(self, fault: Fault, status: int = 0) -> None:
@@ -41,7 +40,7 @@ class ServiceError(Exception):
 
 
 class BatchService(ABC):
-    """A provider's batch service. A method raises ServiceError if the service does not do as asked.
+    """A provider's batch service. Any method may raise BatchServiceError.
 
     In the methods, `name` is our name for a batch, `batch` is the provider's id for it, and
     `staged` is the id that `stage` returned.
@@ -51,7 +50,7 @@ class BatchService(ABC):
     most_requests: int
     most_bytes: int
 
-    def __init__(self, adapter: ServedAdapter) -> None:
+    def __init__(self, adapter: HttpAdapter) -> None:
         self.adapter = adapter
 
     @abstractmethod
@@ -109,7 +108,7 @@ class BatchService(ABC):
         """Deletes a file or a batch. One that is already gone is no error."""
         try:
             await self._request("delete", path)
-        except ServiceError as error:
+        except BatchServiceError as error:
             if error.status != 404:
                 raise
 
@@ -126,7 +125,7 @@ class BatchService(ABC):
 
     @contextmanager
     def _raising_service_errors(self) -> Iterator[None]:
-        """Turns the SDK's errors into ServiceError."""
+        """Turns the SDK's errors into BatchServiceError."""
         adapter = self.adapter
         try:
             yield
@@ -137,9 +136,9 @@ class BatchService(ABC):
             if isinstance(outcome, Reply) or response.status_code == 404:
                 detail = f"HTTP {response.status_code}: {adapter.redact(response.text)[:400]}"
                 outcome = Fault("stop", f"The batch service refused. {detail}")
-            raise ServiceError(outcome, response.status_code) from None
+            raise BatchServiceError(outcome, response.status_code) from None
         except (adapter.sdk.APIConnectionError, httpx2.HTTPError) as error:
-            raise ServiceError(adapter.connection_fault(error)) from None
+            raise BatchServiceError(adapter.connection_fault(error)) from None
 
     def _read_result(self, status: int, body: Any) -> Reply | Fault:
         """Returns the outcome of one request in a batch, read as an online response would be."""
@@ -150,16 +149,14 @@ def _parse_json(data: bytes) -> Any:
     try:
         return json.loads(data)
     except ValueError:
-        raise ServiceError(Fault("lost", "The batch service's reply is not whole JSON.")) from None
+        raise BatchServiceError(
+            Fault("lost", "The batch service's reply is not whole JSON.")
+        ) from None
 
 
-def open_batch_service(adapter: ServedAdapter) -> BatchService:
+def open_batch_service(adapter: HttpAdapter) -> BatchService:
     """Returns the batch service that the judge's provider names in its entry."""
     class_name = adapter.judge.settings.provider_spec.batch_service
     assert class_name, "the settings refuse batch mode for a provider with no batch service"
     service: BatchService = resolve_name(class_name)(adapter)
     return service
-
-
-# For each provider that has a batch service, the function that opens it.
-SERVICES = {name: open_batch_service for name, entry in PROVIDERS.items() if entry.has_batches}

@@ -10,7 +10,7 @@ from evalcluster.judges.judge import Judge
 from evalcluster.judges.keys import read_key
 from evalcluster.judges.prices import Usage
 from evalcluster.judges.providers.http import (
-    ServedAdapter,
+    HttpAdapter,
     client_options,
     omit_environment_headers,
 )
@@ -18,7 +18,7 @@ from evalcluster.judges.providers.http_errors import cut_off_failure
 from evalcluster.judges.replies import Fault, Reply, failed, read_grade, read_probabilities
 
 
-class ChatAdapter(ServedAdapter):
+class ChatAdapter(HttpAdapter):
     """Calls a Chat Completions server through OpenAI's SDK.
 
     With no address it calls OpenAI, so another hosted provider needs a subclass that gives its own.

@@ -26,7 +26,7 @@ _MAX_RAW_CHARACTERS = 100_000  # of a response that is stored with a failure
 _MIN_SECRET_LENGTH = 8  # a shorter key is a placeholder, and may be an ordinary word
 
 
-class ServedAdapter(ABC):
+class HttpAdapter(ABC):
     """An adapter for an HTTP service whose SDK is shaped like OpenAI's.
 
     A subclass sets the class attributes, creates the SDK's client, and writes the four abstract

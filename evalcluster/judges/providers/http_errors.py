@@ -48,7 +48,7 @@ def classify_error(
         message = f"{subject} was refused access. {remedy} {detail}"
         return Fault("stop" if status == 401 else "forbidden", message)
     if status in (404, 405, 410) or 300 <= status < 400 or "model_not_found" in raw:
-        remedy = models.retirement(judge.pin.snapshot, judge.retires) or (
+        remedy = models.retirement_note(judge.pin.snapshot, judge.retires) or (
             f"It is retired or misspelt: check model and base_url under [judges.{judge.name}]."
         )
         return Fault("gone", f"{subject} cannot find the model {judge.model}. {remedy} {detail}")

@@ -24,7 +24,7 @@ class Bounded:
     low: Floats  # systems × queries
     high: Floats  # systems × queries
 
-    is_grounded = True
+    has_enough_grades = True
 
     @property
     def leader(self) -> int:

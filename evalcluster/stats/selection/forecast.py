@@ -126,7 +126,7 @@ class Forecast:
         return int(np.argmax(np.round(self._scores.mean(axis=1), 10)))
 
     @property
-    def is_grounded(self) -> bool:
+    def has_enough_grades(self) -> bool:
         return bool(self._prediction.is_judged.sum() >= FIRST_PAIRS)
 
     def scores(self) -> ScoreRange:

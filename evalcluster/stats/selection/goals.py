@@ -38,7 +38,7 @@ def is_answered(question: OpenQuestion, estimate: ScoreEstimate) -> bool:
     """Returns whether the risks over all rivals add up to no more than the question accepts."""
     standard_error = estimate.leads(question.leader).error[question.rivals]
     is_sure = risks(question.margin, standard_error).sum() <= question.risk
-    return bool(is_sure and (estimate.is_grounded or not standard_error.any()))
+    return bool(is_sure and (estimate.has_enough_grades or not standard_error.any()))
 
 
 class Goal(Protocol):

@@ -30,7 +30,7 @@ class ScoreRange:
         return midpoint
 
     @property
-    def reach(self) -> Floats:
+    def half_width(self) -> Floats:
         """Half the width of each system's range."""
         half_width: Floats = (self.high - self.low).mean(axis=1) / 2
         return half_width
@@ -66,7 +66,7 @@ class ScoreEstimate(Protocol):
         """The index of the system that is ahead."""
 
     @property
-    def is_grounded(self) -> bool:
+    def has_enough_grades(self) -> bool:
         """Whether enough pairs are judged for the standard errors to be believed."""
 
     def scores(self) -> ScoreRange:

@@ -86,7 +86,7 @@ def by_attribute(
         levels=all_levels,
         notes=notes,
     )
-    return analysis.completed(result, settled=all_settled)
+    return analysis.with_context(result, settled=all_settled)
 
 
 def _matching(systems: list[str], values: Mapping[str, Any], key: str, wanted: str) -> list[str]:
@@ -126,9 +126,9 @@ def _levels(
     )
     means = (low, high)
     resampled_means = resampled(means, seed)
-    standings = bootstrap.standings(*means, *resampled_means)
+    comparison = bootstrap.compare_resampled(*means, *resampled_means)
     leader = int(bootstrap.best_first(*means)[0])
-    group_of = group_numbers(standings)
+    group_of = group_numbers(comparison)
     levels = []
     for level, (value, names) in enumerate(groups.items()):
         difference = swap_probability = None
@@ -136,7 +136,7 @@ def _levels(
             difference = score_of(
                 row_difference(means, level, leader), row_difference(resampled_means, level, leader)
             )
-            swap_probability = float(standings.swaps[leader, level])
+            swap_probability = float(comparison.swaps[leader, level])
         levels.append(
             Level(
                 attribute=key,
@@ -148,7 +148,7 @@ def _levels(
                 group=group_of[level],
             )
         )
-    return levels, standings.settled
+    return levels, comparison.settled
 
 
 def _is_confounded(groups: SystemGroups, other_groups: SystemGroups) -> bool:

@@ -41,7 +41,7 @@ def by_tag(analysis: Analysis, tags: Sequence[str], seed: int) -> ByTag:
         if tag not in pool.tags:
             raise SetupError(f"The queries have no tag {tag}. {suggest(tag, pool.tags)}")
     result = slice_by_tags(pool, analysis.metric, analysis.bounds, seed, tags)
-    return analysis.completed(result, settled=all(slice_.settled for slice_ in result.slices))
+    return analysis.with_context(result, settled=all(slice_.settled for slice_ in result.slices))
 
 
 def slice_by_tags(

@@ -71,7 +71,7 @@ def draw_queries(
     """Returns a seeded sample of the pool's queries, which a larger `count` extends."""
     candidates = [query for query in pool.shuffled_queries(seed) if among is None or query in among]
     size = min(count, len(candidates))
-    if size < min(correction.SMALLEST_SAMPLE, len(pool.answered)):
+    if size < min(correction.SMALLEST_SAMPLE, len(pool.answered_queries)):
         raise SetupError(
             f"Intervals need a sample of at least {correction.SMALLEST_SAMPLE} queries, "
             f"and this one would have {max(size, 0)}."
@@ -94,7 +94,7 @@ def judge_and_correct(
     command: str,
 ) -> CorrectedBoard:
     """Has `other` grade the sample's queries, and returns the corrected leaderboard."""
-    session.judge({other: pool.narrowed(queries=sample).pairs})
+    session.get_grades({other: pool.narrowed(queries=sample).pairs})
     session.raise_errors()
     result, leads = corrected_board(known, other, pool, sample, command)
     spent = session.spent()
@@ -104,7 +104,7 @@ def judge_and_correct(
         estimate_usd=spent.estimate_usd,
         cost_usd=spent.cost_usd,
         notes=result.notes + session.estimates[other].notes,
-        incomplete=session.progress[other].explain(result.incomplete),
+        incomplete=session.progress[other].with_stop_reason(result.incomplete),
     )
     return CorrectedBoard(result, leads)
 
@@ -118,7 +118,7 @@ def corrected_board(
     """
     sample_pool = pool.narrowed(queries=sample)
     # The queries with no results are known to score 0, so only the others are estimated.
-    answered = pool.narrowed(queries=pool.answered)
+    answered = pool.narrowed(queries=pool.answered_queries)
     answered_share = len(answered.queries) / len(pool.queries)
     sample_positions = np.searchsorted(answered.queries, sample_pool.queries)
 

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from evalcluster.errors import SetupError, examples
-from evalcluster.grading.judge_grades import JudgeGrades
 from evalcluster.grading.label_grades import LabelGrades
-from evalcluster.grading.open_grades import open_grades
+from evalcluster.grading.open_grades import grades_for, open_grades
 from evalcluster.grading.session import JudgingSession
 from evalcluster.inputs.files import exists, locate
 from evalcluster.inputs.formats.sheet import write_sheet
 from evalcluster.inputs.sources import shown
+from evalcluster.judges.judge import Judge
 from evalcluster.workflows.calibrate.correction import (
     draw_queries,
     judge_and_correct,
@@ -37,25 +37,26 @@ def calibrate(
     """Writes `sheet` if it does not exist yet, and otherwise corrects the scores by `against`."""
     workspace = session.workspace
     count = DEFAULT_QUERIES if queries is None else queries
-    other = open_grades(workspace, against) if against else None
+    other_judge = workspace.judge(against) if against else None
     if sheet:
         target = locate(Path.cwd(), sheet)
         if not target.lower().endswith(".csv"):
             raise SetupError(f"{sheet}: a sheet is CSV, so its name must end in .csv.")
         if not exists(target):
             return _write_sheet(workspace, against or judge, target, count, seed)
-        if not _reads_file(other, target):
+        if not _reads_file(workspace, other_judge, target):
             raise SetupError(f"{shown(target)} exists, and may hold grades. {_HOW_TO_READ}")
-    if other is None:
+    if other_judge is None:
         raise SetupError(
             "Give --against JUDGE, or --sheet FILE to write pairs for people to grade."
         )
 
     known = open_grades(workspace, judge)
+    other = grades_for(workspace, other_judge)
     pool = shared_pool(known, other)
     if isinstance(other, LabelGrades) and other.is_sheet:  # its queries are the sample
         count = len(other.labelled_queries)
-        if unknown := sorted(other.labelled_queries - set(pool.answered)):
+        if unknown := sorted(other.labelled_queries - set(pool.answered_queries)):
             raise SetupError(
                 f"{other.source.shown} has queries that the pool lacks: {examples(unknown)}."
             )
@@ -64,10 +65,13 @@ def calibrate(
     return judge_and_correct(session, known, other, pool, sample, command).correction
 
 
-def _reads_file(grades: JudgeGrades | None, location: str) -> bool:
-    if not isinstance(grades, LabelGrades):
+def _reads_file(workspace: Workspace, judge: Judge | None, location: str) -> bool:
+    """Returns whether the judge is a `labels` judge with this very file."""
+    if judge is None or not judge.settings.path:
         return False
-    return Path(grades.source.location).resolve() == Path(location).resolve()
+    return (
+        Path(workspace.locate(judge.settings.path).location).resolve() == Path(location).resolve()
+    )
 
 
 def _write_sheet(

@@ -14,7 +14,7 @@ from evalcluster.inputs.files import find
 from evalcluster.inputs.sources import shown
 from evalcluster.judges.judge import Judge
 from evalcluster.pool import Pool
-from evalcluster.results.base import inherited
+from evalcluster.results.base import fields_of
 from evalcluster.scoring.comparison import compare_systems
 from evalcluster.scoring.side_by_side import GradedPairs, side_by_side
 from evalcluster.settings import read_toml, study_path
@@ -91,13 +91,14 @@ def campaign(
     for workspace in workspaces:
         if judge := human_judge(workspace, against):
             human_labels[workspace] = LabelGrades(workspace, judge)
-            human_labels[workspace].check_file(workspace.pool(PoolNeed.IDS).pairs)
+    for workspace, labels in human_labels.items():
+        labels.check_file(workspace.pool(PoolNeed.IDS).pairs)
 
     session.confirm_cost({grades: pool.pairs for grades, pool in pools.items()})
     for all_grades in grades_by_study.values():
         if session.job.interrupts:
             break
-        session.judge_confirmed({grades: pools[grades].pairs for grades in all_grades})
+        session.get_confirmed_grades({grades: pools[grades].pairs for grades in all_grades})
         session.raise_errors()
 
     entries = [
@@ -109,7 +110,7 @@ def campaign(
         f"{entry.study}, {entry.judge}: {entry.incomplete}" for entry in entries if entry.incomplete
     ]
     return CampaignResult(
-        **inherited(session.spent()),
+        **fields_of(session.spent()),
         entries=entries,
         notes=list(dict.fromkeys(notes)),
         incomplete="\n".join(reasons) or None,
@@ -125,7 +126,7 @@ def _entry(
     if human and human.judge.name != grades.judge.name:
         validation = _validation(grades, human, pool, seed)
     return CampaignEntry(
-        **inherited(comparison),
+        **fields_of(comparison),
         study=grades.workspace.name,
         reuse=reuse_of(pool),
         calls=progress.calls,
@@ -133,13 +134,13 @@ def _entry(
         pool_cost_usd=grades.cost_of(pool.pairs),
         validation=validation,
         notes=comparison.notes,
-        incomplete=progress.explain(comparison.incomplete),
+        incomplete=progress.with_stop_reason(comparison.incomplete),
     )
 
 
 def _validation(grades: JudgeGrades, human: LabelGrades, pool: Pool, seed: int) -> list[Validation]:
     """Compares a judge's leaderboard with the labels', on the queries both graded completely."""
-    unanswered = human.labelled_queries.intersection(pool.queries).difference(pool.answered)
+    unanswered = human.labelled_queries.intersection(pool.queries).difference(pool.answered_queries)
     both = side_by_side(
         pool,
         GradedPairs(grades, grades.pair_status(pool.pairs)),

@@ -9,7 +9,7 @@ from evalcluster.display.terminal import Terminal
 from evalcluster.errors import SetupError
 from evalcluster.folders import open_folder
 from evalcluster.inputs.sources import shown
-from evalcluster.results.base import inherited
+from evalcluster.results.base import fields_of
 from evalcluster.settings import FILE_NAME
 from evalcluster.stats.rankings import Floats
 from evalcluster.workflows.demo.corpus import documents
@@ -93,7 +93,7 @@ def demo(
         latest = run(study_file)
     page = None if latest.incomplete else report(study_file, folder / "report.html").output
     return Demo(
-        **inherited(latest),
+        **fields_of(latest),
         study=shown(str(study_file)),
         first=first,
         report=page,

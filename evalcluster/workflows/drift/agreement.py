@@ -14,14 +14,14 @@ from evalcluster.pool import Pool
 from evalcluster.scoring.leaderboard import leaderboard
 from evalcluster.scoring.side_by_side import GradedPairs, side_by_side
 from evalcluster.stats import agreement, bootstrap
-from evalcluster.stats.agreement import Figure
+from evalcluster.stats.agreement import JackknifeEstimate
 from evalcluster.stats.rankings import Floats
 from evalcluster.workflows.drift.result import Disagreement
 
 _MOST_DISAGREEMENTS_SHOWN = 5
-_UNDEFINED = Figure(np.nan, np.nan, (np.nan, np.nan))
+_UNDEFINED = JackknifeEstimate(np.nan, np.nan, (np.nan, np.nan))
 
-Figures = dict[str, Figure]  # by the name of the field of `Check` that has the value
+Figures = dict[str, JackknifeEstimate]  # by the name of the field of `Check` that has the value
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,12 @@ def on_pairs(ours: JudgeGrades, theirs: JudgeGrades, pairs: pl.DataFrame) -> Pai
     weighted_kappa = partial(agreement.weighted_kappa, grades=all_grades)
     return PairAgreement(
         figures={
-            "agreement": agreement.over_queries(agreement.exact, confusions),
-            "shift": agreement.over_queries(agreement.shift, confusions),
-            "kappa": agreement.over_queries(agreement.kappa, confusions),
-            "weighted_kappa": agreement.over_queries(weighted_kappa, confusions),
-            "binary_kappa": agreement.over_queries(agreement.kappa, binary_confusions),
-            "grade_rho": agreement.over_queries(agreement.grade_rho, confusions),
+            "agreement": agreement.jackknife(agreement.exact, confusions),
+            "shift": agreement.jackknife(agreement.shift, confusions),
+            "kappa": agreement.jackknife(agreement.kappa, confusions),
+            "weighted_kappa": agreement.jackknife(weighted_kappa, confusions),
+            "binary_kappa": agreement.jackknife(agreement.kappa, binary_confusions),
+            "grade_rho": agreement.jackknife(agreement.grade_rho, confusions),
         },
         pairs=pairs.height,
         queries=len(confusions),
@@ -121,8 +121,8 @@ def on_systems(
     by_query = scores.transpose(2, 0, 1)
     return SystemAgreement(
         figures={
-            "rho": agreement.over_queries(agreement.rho, by_query),
-            "tau": agreement.over_queries(agreement.tau, by_query),
+            "rho": agreement.jackknife(agreement.rho, by_query),
+            "tau": agreement.jackknife(agreement.tau, by_query),
         },
         whole_queries=len(both.pool.queries),
         winner=winner,

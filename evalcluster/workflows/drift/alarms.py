@@ -8,10 +8,10 @@ from evalcluster.cluster.job import Job
 from evalcluster.judges.judge import Judge
 from evalcluster.settings import DriftSettings
 from evalcluster.stats import drift
-from evalcluster.stats.agreement import Figure
+from evalcluster.stats.agreement import JackknifeEstimate
 from evalcluster.stats.rankings import Floats
 from evalcluster.workflows.drift.agreement import Figures
-from evalcluster.workflows.drift.records import CheckRecord, Panel
+from evalcluster.workflows.drift.records import CheckRecord, FreshGrades
 
 Alarms = dict[str, str]
 
@@ -39,15 +39,15 @@ def from_retirement(job: Job, judge: Judge) -> Alarms:
     return {"retirement": f"{judge.pin.snapshot} {when}."}
 
 
-def noise_floor(baselines: list[CheckRecord]) -> drift.Floor:
+def noise_floor(baselines: list[CheckRecord]) -> drift.NoiseFloor:
     """Returns the share of its grades that the judge changed in its first checks of itself."""
     checks = [record.check for record in baselines[:_NOISE_FLOOR_CHECKS]]
     pairs = sum(check.pairs for check in checks)
     flips = sum(check.pairs * (1 - (check.agreement or 0)) for check in checks)
-    return drift.Floor(flips / pairs, pairs) if pairs else drift.Floor()
+    return drift.NoiseFloor(flips / pairs, pairs) if pairs else drift.NoiseFloor()
 
 
-def from_passes(passes: list[Floats], floor: drift.Floor, figures: Figures) -> Alarms:
+def from_passes(passes: list[Floats], floor: drift.NoiseFloor, figures: Figures) -> Alarms:
     """Returns alarms on a judge's check of itself.
 
     `passes` has the stored grades, and then the fresh ones of one pass or two.
@@ -56,15 +56,15 @@ def from_passes(passes: list[Floats], floor: drift.Floor, figures: Figures) -> A
     if not rows.size:
         return {}
     if len(rows) == 3:
-        change = drift.confirm(rows[0], rows[1], rows[2], floor)
+        change = drift.two_pass_change(rows[0], rows[1], rows[2], floor)
     else:
-        change = drift.at_a_glance(rows[0], rows[1], floor)
+        change = drift.single_pass_change(rows[0], rows[1], floor)
     return _from_change(change, figures, "the stored grades")
 
 
 def from_history(
     baselines: list[CheckRecord],
-    panel: Panel,
+    panel: FreshGrades,
     grades: tuple[Floats, Floats],
     figures: Figures,
     queries: int,
@@ -80,7 +80,7 @@ def from_history(
     of_same_pairs = [record for record in baselines if record.panel.digest == panel.digest]
     if of_same_pairs:
         reference = of_same_pairs[0]
-        change = drift.since(*_graded_in_all([stored, reference.panel.grade_array(), fresh]))
+        change = drift.change_since(*_graded_in_all([stored, reference.panel.grade_array(), fresh]))
     else:
         reference = max(baselines, key=lambda record: record.check.queries)
         change = drift.Change(
@@ -116,8 +116,8 @@ def _graded_in_all(passes: list[Floats]) -> Floats:
 def _has_moved(
     name: str, value_then: float | None, reference: CheckRecord, figures: Figures, queries: int
 ) -> bool:
-    then = Figure(value_then or 0, reference.errors.get(name, np.nan), (np.nan, np.nan))
-    return drift.moved(then, figures[name], min(queries, reference.check.queries))
+    then = JackknifeEstimate(value_then or 0, reference.errors.get(name, np.nan), (np.nan, np.nan))
+    return drift.has_moved(then, figures[name], min(queries, reference.check.queries))
 
 
 def _from_change(change: drift.Change, figures: Figures, reference: str) -> Alarms:

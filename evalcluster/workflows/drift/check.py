@@ -19,7 +19,7 @@ from evalcluster.store.store import RESCORES, unique_name
 from evalcluster.workflows.drift import agreement, alarms
 from evalcluster.workflows.drift.agreement import Figures, PairAgreement, SystemAgreement, defined
 from evalcluster.workflows.drift.alarms import Alarms
-from evalcluster.workflows.drift.records import CheckRecord, Panel, save_record
+from evalcluster.workflows.drift.records import CheckRecord, FreshGrades, save_record
 from evalcluster.workflows.drift.result import Check
 from evalcluster.workflows.drift.sample import Sample
 from evalcluster.workflows.drift.verdict import verdict
@@ -55,8 +55,6 @@ class Checker:
     past_records: list[CheckRecord]
     seed: int
     new_baseline: bool
-    # The judges whose errors are news about their models, and not faults in the set-up.
-    errors_reported_as_alarms: set[JudgeGrades] = field(default_factory=set)
 
     def check(self, theirs: JudgeGrades) -> Check | None:
         """Returns the check and adds it to the history; or None if the judge's set-up is faulty."""
@@ -70,7 +68,7 @@ class Checker:
         graded_by_both = distinct.filter(pl.col("theirs").is_not_null())
         share_graded = graded_by_both.height / distinct.height
         findings.incomplete = self._review_pass(theirs, share_graded, findings.alarms)
-        if self.session.progress[theirs].error and theirs not in self.errors_reported_as_alarms:
+        if self.session.progress[theirs].fault:
             return None
 
         of_pairs = agreement.on_pairs(ours, theirs, graded_by_both)
@@ -80,7 +78,7 @@ class Checker:
         baselines = self._baselines(key)
         floor = alarms.noise_floor(baselines)
         stored, fresh = agreement.comparable_grades(ours, theirs, distinct)
-        panel = Panel.of(distinct, fresh)
+        panel = FreshGrades.of(distinct, fresh)
         if not is_self_check:
             findings.alarms |= alarms.from_history(
                 baselines, panel, (stored, fresh), figures, of_pairs.queries
@@ -91,8 +89,8 @@ class Checker:
 
         noise_floor = floor.flips if is_self_check and baselines else None
         check = self._result(theirs, of_pairs, of_systems, findings, noise_floor)
-        self._save(check, key, panel, figures)
         disagreements = agreement.worst_disagreements(ours, theirs, graded_by_both)
+        self._save(check, key, panel, figures)
         return replace(check, disagreements=disagreements)
 
     def _with_their_grades(self, theirs: JudgeGrades) -> pl.DataFrame:
@@ -109,9 +107,9 @@ class Checker:
         progress = self.session.progress[theirs]
         if isinstance(progress.error, SnapshotChanged):
             raised["snapshot"] = str(progress.error)
-            self.errors_reported_as_alarms.add(theirs)
+            progress.error_is_finding = True
         elif isinstance(progress.error, ModelGone) and "retirement" in raised:
-            self.errors_reported_as_alarms.add(theirs)
+            progress.error_is_finding = True
         elif progress.ended_early:
             return progress.stopped or str(progress.error)
         elif isinstance(theirs, ModelGrades) and share_graded < _LEAST_SHARE_GRADED:
@@ -141,7 +139,7 @@ class Checker:
         self,
         theirs: JudgeGrades,
         passes: list[Floats],
-        floor: drift.Floor,
+        floor: drift.NoiseFloor,
         figures: Figures,
         findings: _Findings,
     ) -> None:
@@ -151,7 +149,7 @@ class Checker:
             return
         again = fresh_grades(theirs.workspace, theirs.judge)
         try:
-            self.session.judge({again: self.sample.wanted})
+            self.session.get_grades({again: self.sample.wanted})
             distinct = self._with_their_grades(again).filter(~IS_REPEAT)
             _, second = agreement.comparable_grades(self.ours, again, distinct)
             problem = self._review_pass(again, 1 - np.isnan(second).mean(), findings.alarms)
@@ -223,7 +221,7 @@ class Checker:
             disagreements=[],
         )
 
-    def _save(self, check: Check, key: list[str], panel: Panel, figures: Figures) -> None:
+    def _save(self, check: Check, key: list[str], panel: FreshGrades, figures: Figures) -> None:
         workspace = self.ours.workspace
         settings = workspace.settings
         is_sound = not (check.incomplete or alarms.grades_changed(check.alarms))

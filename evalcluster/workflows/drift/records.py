@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalcluster.pool import IDS
+from evalcluster.inputs.columns import IDS
 from evalcluster.stats.rankings import Floats
 from evalcluster.workflows.drift.result import Check
 from evalcluster.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Panel:
+class FreshGrades:
     """A check's fresh grades, so that a later check of the very same pairs can compare each."""
 
     digest: str  # of the pairs' ids and stored grades
     grades: str  # separated by spaces
 
     @classmethod
-    def of(cls, pairs: pl.DataFrame, fresh_grades: Floats) -> "Panel":
+    def of(cls, pairs: pl.DataFrame, fresh_grades: Floats) -> "FreshGrades":
         digest = hashlib.sha256(pairs.select(*IDS, "grade").write_csv().encode()).hexdigest()
         return cls(digest, " ".join(f"{grade:g}" for grade in fresh_grades))
 
@@ -38,7 +38,7 @@ class CheckRecord:
     key: list[str]  # both judges' identities, and their thresholds if compared on relevance
     is_baseline: bool  # the check was complete and found no change, so later ones may rely on it
     new_baseline: bool  # the user asked that earlier baselines be dropped
-    panel: Panel
+    panel: FreshGrades
     errors: dict[str, float]  # each figure's standard error
     check: Check  # with no disagreements, so that forgetting a document need not rewrite it
 
@@ -50,7 +50,7 @@ class CheckRecord:
             key=record["key"],
             is_baseline=record["is_baseline"],
             new_baseline=record["new_baseline"],
-            panel=Panel(**record["panel"]),
+            panel=FreshGrades(**record["panel"]),
             errors=record["errors"],
             check=Check(**record["check"]),
         )

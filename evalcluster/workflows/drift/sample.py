@@ -8,8 +8,9 @@ import polars as pl
 from evalcluster.grading.judge_grades import JudgeGrades
 from evalcluster.grading.model_grades import ModelGrades
 from evalcluster.grading.pair_status import IS_REPEAT, IS_UNGRADED
+from evalcluster.inputs.columns import IDS
 from evalcluster.matching import Lookup, keys_of, repeats
-from evalcluster.pool import IDS, Pool
+from evalcluster.pool import Pool
 from evalcluster.store.schema import HASHES
 
 

@@ -39,7 +39,7 @@ def verdict(
     elif changed:
         advice = "Find out what changed in that judge. If it is meant, give --new-baseline once."
     elif is_incomplete or not of_pairs.pairs:
-        advice = "Mend the cause, and check again."
+        advice = "Fix the error, and check again."
     elif alarms or of_systems.decision_moved:
         advice = "Read the pairs that they disagree on; `calibrate` shows which is nearer people."
     else:

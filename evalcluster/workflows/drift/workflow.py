@@ -9,7 +9,7 @@ from evalcluster.grading.label_grades import LabelGrades
 from evalcluster.grading.open_grades import open_grades
 from evalcluster.grading.session import JudgingSession
 from evalcluster.judges.judge import Judge
-from evalcluster.results.base import inherited
+from evalcluster.results.base import fields_of
 from evalcluster.settings.providers import JudgeKind
 from evalcluster.store.upkeep import forgotten_hashes
 from evalcluster.workflows.drift.check import Checker, fresh_grades
@@ -43,7 +43,7 @@ def drift(
     past_records = read_records(workspace)
 
     sample, rescorers = _prepare(ours, judges, pairs or workspace.settings.drift.pairs, seed)
-    session.judge(dict.fromkeys(rescorers, sample.wanted))
+    session.get_grades(dict.fromkeys(rescorers, sample.wanted))
     checker = Checker(session, ours, sample, past_records, seed, new_baseline)
     checks = [check for theirs in rescorers if (check := checker.check(theirs))]
 
@@ -52,10 +52,10 @@ def drift(
     if webhook and any(check.alarm for check in checks):
         notes += call_webhook(webhook, workspace.name, checks)
     # Only now, so that one judge's bad key does not waste the others' checks.
-    session.raise_errors(except_for=checker.errors_reported_as_alarms)
+    session.raise_errors()
     reasons = [f"{check.judge}: {check.incomplete}" for check in checks if check.incomplete]
     return Drift(
-        **inherited(session.spent()),
+        **fields_of(session.spent()),
         judge=ours.judge.name,
         checks=checks,
         notes=list(dict.fromkeys(notes)),
@@ -76,16 +76,16 @@ def _prepare(
 ) -> tuple[Sample, list[JudgeGrades]]:
     """Draws the sample, and returns it with the grades of each judge that is to re-score it."""
     workspace = ours.workspace
-    files = {
+    label_judges = {
         judge.name: LabelGrades(workspace, judge)
         for judge in judges
         if judge.kind is JudgeKind.LABELS
     }
-    labelled = [labels.labelled_queries for labels in files.values()]
-    with_texts = workspace  # where the models get the sample's texts
+    labelled = [ours.labelled_queries] if isinstance(ours, LabelGrades) else []
+    labelled += [labels.labelled_queries for labels in label_judges.values()]
+    models_workspace = workspace  # where the models get the sample's texts
     if isinstance(ours, LabelGrades):
-        labelled.append(ours.labelled_queries)
-        if len(files) == len(judges):
+        if len(label_judges) == len(judges):
             sample = draw_sample(ours, workspace.pool(PoolNeed.IDS), size, seed, labelled, set())
         else:  # the store has nothing of a study of labels, so the files must serve
             forgotten = forgotten_hashes(workspace.store)
@@ -97,7 +97,9 @@ def _prepare(
         sample = draw_sample(ours, pool, size, seed, labelled, forgotten)
         source = StoredPoolSource(workspace.store, sample.pool, sample.pairs)
         source.texts()  # fails now if the store lacks any
-        with_texts = workspace.with_pool_source(source)
-    for labels in files.values():
+        models_workspace = workspace.with_pool_source(source)
+    for labels in label_judges.values():
         labels.check_file(sample.wanted)
-    return sample, [files.get(judge.name) or fresh_grades(with_texts, judge) for judge in judges]
+    return sample, [
+        label_judges.get(judge.name) or fresh_grades(models_workspace, judge) for judge in judges
+    ]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from evalcluster.errors import SetupError
 from evalcluster.grading.session import JudgingSession
-from evalcluster.results.base import inherited
+from evalcluster.results.base import fields_of
 from evalcluster.stats.bootstrap import FEWEST_QUERIES, has_enough_queries
 from evalcluster.stats.selection.goals import Gate, Verdict
 from evalcluster.workflows.gate.result import GateResult
@@ -40,13 +40,13 @@ def gate(
     estimate = rounds.partial_pool.estimate
     lead = goal.lead(estimate)
     difference = interval = None
-    if estimate.is_grounded or not lead.error.any():
+    if estimate.has_enough_grades or not lead.error.any():
         low, *_, high = goal.ends(lead)
         interval = (round(low, 9), round(high, 9))
-        if not lead.reach.any():
+        if not lead.half_width.any():
             difference = float(lead.middle[0])
     return GateResult(
-        **inherited(decision),
+        **fields_of(decision),
         new=new,
         old=old,
         verdict=verdict or "undecided",

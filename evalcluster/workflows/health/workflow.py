@@ -34,7 +34,7 @@ def health(analysis: Analysis, family: str | None, seed: int) -> Health:
     has_relevant = check.rankings.per_query(check.is_relevant.astype(np.float64)) > 0
     has_ungraded = check.rankings.per_query(check.is_ungraded.astype(np.float64)) > 0
     notes = []
-    if not check.standings.has_enough_queries:
+    if not check.comparison.has_enough_queries:
         notes.append(bootstrap.TOO_FEW)
     if ungraded:
         notes.append(
@@ -59,10 +59,10 @@ def health(analysis: Analysis, family: str | None, seed: int) -> Health:
             pool.queries[query] for query in np.flatnonzero(~has_relevant & has_ungraded)
         ],
         ties=check.ties(),
-        settled=check.standings.settled,
+        settled=check.comparison.settled,
         notes=notes,
     )
-    return analysis.completed(result, settled=result.settled)
+    return analysis.with_context(result, settled=result.settled)
 
 
 class _PoolCheck:
@@ -80,17 +80,17 @@ class _PoolCheck:
         self._names = analysis.pool.systems
         self._bounds = analysis.bounds
         self._resampled_means = resampled(self._bounds, seed)
-        self.standings = bootstrap.standings(*self._bounds, *self._resampled_means)
+        self.comparison = bootstrap.compare_resampled(*self._bounds, *self._resampled_means)
         self.order: list[int] = bootstrap.best_first(*self._bounds).tolist()
-        self._scores = bootstrap.middles(*self._bounds)
+        self._scores = bootstrap.midpoints(*self._bounds)
         # [a, b]: a is ahead of b; and it is so beyond a tie.
         self._is_ahead = self._scores[:, None] > self._scores
-        self._is_surely_ahead = self._is_ahead & self.standings.beats
+        self._is_surely_ahead = self._is_ahead & self.comparison.beats
 
     def contribution(self, name: str, members: list[int]) -> Contribution:
         """Returns what these systems add to the pool, and what changes if that is taken away."""
         pair_count, unique_pairs, bounds_without = self._leave_out.without(members)
-        scores_without = bootstrap.middles(*bounds_without)
+        scores_without = bootstrap.midpoints(*bounds_without)
         members = [system for system in self.order if system in members]
         best_member = members[0]
         others = np.array([system for system in self.order if system not in members], int)
@@ -120,7 +120,7 @@ class _PoolCheck:
         leader, *others = self.order
         ties = []
         for system in others:
-            if system not in self.standings.groups[0]:
+            if system not in self.comparison.groups[0]:
                 continue
             gap = row_difference(self._bounds, leader, system)
             ties.append(
@@ -128,7 +128,7 @@ class _PoolCheck:
                     leader=self._names[leader],
                     system=self._names[system],
                     difference=score_of(gap, row_difference(self._resampled_means, leader, system)),
-                    swap_probability=float(self.standings.swaps[leader, system]),
+                    swap_probability=float(self.comparison.swaps[leader, system]),
                     more_queries=more_queries(gap[0]) if is_exact(gap) else None,
                 )
             )

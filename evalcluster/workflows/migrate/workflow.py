@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from evalcluster.errors import examples
-from evalcluster.grading.estimate import estimate
+from evalcluster.grading.estimate import estimate_cost
 from evalcluster.grading.open_grades import grades_for, open_grades
 from evalcluster.grading.session import JudgingSession
-from evalcluster.results.base import Interval, inherited
+from evalcluster.results.base import Interval, fields_of
 from evalcluster.scoring.comparison import compare_systems
 from evalcluster.workflows.calibrate.correction import judge_and_correct, sample_for, shared_pool
 from evalcluster.workflows.migrate.result import Migration
@@ -47,23 +47,23 @@ def migrate(
     incomplete = sampled.incomplete
     if (keep or finish) and not session.progress[new].stopped:
         new = grades_for(workspace, new.judge)  # a new object gets its own estimate and progress
-        session.judge({new: kept_pool.pairs})
+        session.get_grades({new: kept_pool.pairs})
         session.raise_errors()
         command += f" --keep {' '.join(kept)}"
         finished = compare_systems(new, kept_pool, seed, session.job.id, command)
-        incomplete = session.progress[new].explain(finished.incomplete) or incomplete
+        incomplete = session.progress[new].with_stop_reason(finished.incomplete) or incomplete
         if not finished.incomplete and set(kept) >= set(sampled.best):
             holds = old_best[0] in finished.best or finished.best[0] in old_best
             decision = "holds" if holds else "changes"
             why = f"Judged in full, {finished.best[0]} leads; before, {old_best[0]} did."
     return Migration(
-        **inherited(sampled, session.spent()),
+        **fields_of(sampled, session.spent()),
         old_best=old_best,
         decision=decision,
         why=why,
         kept=kept,
-        finish_kept=estimate(new, kept_pool.pairs),
-        finish_all=estimate(new, pool.pairs),
+        finish_kept=estimate_cost(new, kept_pool.pairs),
+        finish_all=estimate_cost(new, pool.pairs),
         finished=finished,
         notes=sampled.notes,
         incomplete=incomplete,

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from evalcluster.errors import SetupError
-from evalcluster.grading.estimate import estimate, estimate_delta, expected_cost
+from evalcluster.grading.estimate import estimate_cost, estimate_delta, expected_cost
 from evalcluster.grading.judge_grades import JudgeGrades
 from evalcluster.grading.model_grades import ModelGrades
 from evalcluster.grading.open_grades import open_grades
@@ -17,7 +17,7 @@ from evalcluster.grading.results import Estimate, PoolCounts
 from evalcluster.inputs.notes import sentences
 from evalcluster.judges.judge import Judge
 from evalcluster.pool import Pool
-from evalcluster.results.base import inherited
+from evalcluster.results.base import fields_of
 from evalcluster.settings.providers import JudgeKind
 from evalcluster.workflows.plan.result import Plan, PriceOption, SystemDelta
 from evalcluster.workspace.pool_source import PoolNeed
@@ -33,7 +33,7 @@ def plan(workspace: Workspace, judge: str | None, retry_failed: bool) -> Plan:
     pairs = workspace.pool(PoolNeed.TEXTS).pairs
     options = [_price_option(grades.judge, planned, is_current=True)]
     for other in _other_judges(workspace, grades.judge):
-        other_estimate = estimate(ModelGrades(workspace, other), pairs, retry_failed)
+        other_estimate = estimate_cost(ModelGrades(workspace, other), pairs, retry_failed)
         options.append(_price_option(other, other_estimate, is_current=False))
     return replace(planned, options=options)
 
@@ -54,7 +54,7 @@ def _model_plan(grades: ModelGrades, retry_failed: bool) -> Plan:
     call_sizes = workspace.pool_source.texts().call_sizes(pool.pairs, grades.judge)
     delta = estimate_delta(grades, pair_status, call_sizes, retry_failed)
     # A pair that failed is pending again, unless it is given up.
-    coverage = grades.coverage(pair_status, job="", failed=IS_GIVEN_UP & (not retry_failed))
+    coverage = grades.coverage(pair_status, failed=IS_GIVEN_UP & (not retry_failed))
 
     def cost_if_judged(times: pl.Series) -> float | None:
         """Returns the cost of judging each pair so many times."""
@@ -64,7 +64,7 @@ def _model_plan(grades: ModelGrades, retry_failed: bool) -> Plan:
     # np.bincount would copy the pairs to a wider type first.
     np.add.at(times_retrieved, pool.ranks["pair"].to_numpy(), np.int32(1))
     return Plan(
-        **inherited(delta, coverage),
+        **fields_of(delta, coverage),
         depth=workspace.settings.pool_depth,
         retrieved=pool.ranks.height,
         reuse=reuse_of(pool),
@@ -87,7 +87,7 @@ def _labels_plan(grades: JudgeGrades) -> Plan:
     coverage = replace(grades.coverage(pair_status), pool=counts)
     every_pair = pl.repeat(True, pair_count, eager=True)
     return Plan(
-        **inherited(estimate(grades, pool.pairs), coverage),
+        **fields_of(estimate_cost(grades, pool.pairs), coverage),
         depth=grades.workspace.settings.pool_depth,
         retrieved=pool.ranks.height,
         reuse=reuse_of(pool),

@@ -17,5 +17,10 @@ class Report(Result):
 
     def show_body(self, out: Terminal) -> None:
         out.say(f"Wrote {self.output} ({self.bytes / 1000:,.0f} kB).")
-        # Being incomplete is the first concern, and `show_remarks` prints that.
-        out.notes(self.concerns[1:] if self.incomplete else self.concerns)
+        printed_below = incomplete_concern(self.incomplete) if self.incomplete else None
+        out.notes([concern for concern in self.concerns if concern != printed_below])
+
+
+def incomplete_concern(reason: str) -> str:
+    """Returns the concern that says why a report's leaderboard is incomplete."""
+    return f"Incomplete: {reason}"

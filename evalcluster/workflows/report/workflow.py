@@ -12,7 +12,7 @@ from evalcluster.workflows.report.exports import as_csv, as_markdown
 from evalcluster.workflows.report.findings.concerns import judge_concerns, study_concerns
 from evalcluster.workflows.report.findings.scored_study import score_study
 from evalcluster.workflows.report.page.pages import drift_page, study_page
-from evalcluster.workflows.report.result import Report
+from evalcluster.workflows.report.result import Report, incomplete_concern
 from evalcluster.workspace.workspace import Workspace
 
 _FORMAT_BY_ENDING = {".html": "html", ".htm": "html", ".md": "markdown", ".csv": "csv"}
@@ -52,7 +52,7 @@ def report(
         incomplete = study.board.incomplete
         concerns = study_concerns(study, history)
         if incomplete:
-            concerns.insert(0, f"Incomplete: {incomplete}")
+            concerns.insert(0, incomplete_concern(incomplete))
         if format == "html":
             data = study_page(study, history, concerns, text=text).encode()
         elif format == "markdown":

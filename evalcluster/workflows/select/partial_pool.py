@@ -48,9 +48,9 @@ class PartialPool:
         )
 
         all_grades = np.arange(grades.judge.rubric.top_grade + 1.0)
-        self._worth_of_grades = metric.worth(all_grades, grades.judge.relevant_from)
-        is_predictable = metric.name in LINEAR and np.ptp(self._worth_of_grades) > 0
-        self.uses_model = bool(may_predict and is_predictable)  # a model of the missing grades
+        self._grade_values = metric.values(all_grades, grades.judge.relevant_from)
+        is_predictable = metric.name in LINEAR and np.ptp(self._grade_values) > 0
+        self.predicts_grades = bool(may_predict and is_predictable)
         self._guidance: Floats | None = None
         self._forecaster: Forecaster | None = None
         self._estimate: ScoreEstimate | None = None
@@ -116,19 +116,19 @@ class PartialPool:
 
     def _make_estimate(self) -> ScoreEstimate:
         is_ungraded = np.isnan(self._grade_array)
-        if not (self.uses_model and is_ungraded.any()):
+        if not (self.predicts_grades and is_ungraded.any()):
             return self.bounds()
         if self._forecaster is None:
             self._forecaster = Forecaster(
                 self._rankings,
                 self.metric,
-                self._worth_of_grades,
+                self._grade_values,
                 self._first_with_same_text(),
                 self._guidance,
             )
-        worth = self.metric.worth(self._grade_array, self.grades.judge.relevant_from)
+        values = self.metric.values(self._grade_array, self.grades.judge.relevant_from)
         has_failed = is_ungraded & self.pair_status.select(HAS_FAILED).to_series().to_numpy()
-        return self._forecaster(np.where(is_ungraded, np.nan, worth), has_failed)
+        return self._forecaster(np.where(is_ungraded, np.nan, values), has_failed)
 
     def _first_with_same_text(self) -> Ints:
         """Returns, for each pair, the first pair of its query that must get the same grade."""
@@ -143,13 +143,13 @@ class PartialPool:
         estimate = self.estimate
         predicted = estimate.scores()
         certain = self.bounds().scores()
-        least = certain.middle - certain.reach
-        most = certain.middle + certain.reach
-        margin = predicted.reach + _Z_95 * predicted.error
+        least = certain.middle - certain.half_width
+        most = certain.middle + certain.half_width
+        margin = predicted.half_width + _Z_95 * predicted.error
         middle = np.clip(predicted.middle, least, most)
 
-        can_change = certain.reach > EQUAL_WITHIN
-        trusts_model = estimate.is_grounded and not isinstance(estimate, Bounded)
+        can_change = certain.half_width > EQUAL_WITHIN
+        trusts_model = estimate.has_enough_grades and not isinstance(estimate, Bounded)
         has_score = ~can_change | trusts_model
         low = np.where(has_score, np.clip(predicted.middle - margin, least, most), least)
         high = np.where(has_score, np.clip(predicted.middle + margin, least, most), most)

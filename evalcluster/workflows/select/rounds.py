@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from evalcluster.errors import SetupError, counted
-from evalcluster.grading.estimate import estimate, full_price
+from evalcluster.grading.estimate import estimate_cost, full_price
 from evalcluster.grading.judge_grades import JudgeGrades
 from evalcluster.grading.model_grades import ModelGrades
 from evalcluster.grading.open_grades import open_grades
@@ -16,7 +16,7 @@ from evalcluster.grading.pair_status import HAS_FAILED, IS_REPEAT, IS_UNGRADED
 from evalcluster.grading.results import Estimate
 from evalcluster.grading.session import JudgingSession, WantedPairs
 from evalcluster.inputs.notes import sentences
-from evalcluster.results.base import inherited
+from evalcluster.results.base import fields_of
 from evalcluster.stats.rankings import Ints
 from evalcluster.stats.selection.goals import Goal, is_answered, risk_for
 from evalcluster.stats.selection.score_estimate import Round
@@ -70,7 +70,7 @@ class Rounds:
         has_model = isinstance(self._grades, ModelGrades) or isinstance(self._guide, ModelGrades)
         self.pool = workspace.pool(PoolNeed.HASHES if has_model else PoolNeed.IDS)
         metric = workspace.settings.parsed_metrics[0]
-        if metric.measure.worth == "judged":
+        if metric.measure.value_kind == "judged":
             raise SetupError(f"{metric} says nothing of quality. Put another metric first.")
         self.partial_pool = PartialPool(
             self._grades,
@@ -79,7 +79,7 @@ class Rounds:
             may_predict=options.confidence < 1,
             retry_failed=session.job.options.retry_failed,
         )
-        if self._guide and not self.partial_pool.uses_model:
+        if self._guide and not self.partial_pool.predicts_grades:
             raise SetupError("--guide helps only with nDCG, DCG or P, and a confidence under 1.")
 
         self.risk = risk_for(options.confidence)  # of a wrong answer, at which to stop
@@ -133,11 +133,11 @@ class Rounds:
         coverage = self._grades.coverage(partial_pool.pair_status, self._session.job.id)
         notes = [*sentences(self.pool.notes), *self._session.estimate_notes()]
         return Decision(
-            **inherited(coverage, self._session.spent()),
+            **fields_of(coverage, self._session.spent()),
             metric=str(partial_pool.metric),
             queries=len(self.pool.queries),
             tolerance=self.options.tolerance,
-            confidence=self.options.confidence if partial_pool.uses_model else 1.0,
+            confidence=self.options.confidence if partial_pool.predicts_grades else 1.0,
             rounds=self._rounds_done,
             seed=self.options.seed,
             saving=self._saving(systems, coverage.pool.judged),
@@ -165,7 +165,7 @@ class Rounds:
                 str(self.partial_pool.metric),
                 self.options.confidence,
                 self._round_limit,
-                self.pool.content,
+                self.pool.checksum,
                 judge.settings.model_dump_json(),
                 judge.rubric.model_dump_json(),
             ]
@@ -200,7 +200,7 @@ class Rounds:
 
     def _judge(self, pairs: Ints, systems: Collection[str] | None) -> None:
         self._confirm_cost(systems)
-        self._session.judge_confirmed({self._grades: self.pool.pairs[np.sort(pairs)]})
+        self._session.get_confirmed_grades({self._grades: self.pool.pairs[np.sort(pairs)]})
         self._session.raise_errors()
         self.partial_pool.record_requested(pairs)
 
@@ -208,9 +208,9 @@ class Rounds:
         """Has the guide grade every result that is scored, and uses that in the predictions."""
         positions = self.partial_pool.scored_results(systems)
         pairs = self.pool.pairs[positions]
-        if estimate(guide, pairs).calls:
+        if estimate_cost(guide, pairs).calls:
             self._confirm_cost(systems, for_guide={guide: pairs})
-            self._session.judge_confirmed({guide: pairs})
+            self._session.get_confirmed_grades({guide: pairs})
             self._session.raise_errors()
         self.partial_pool.use_guidance(positions, guidance(guide, pairs))
 
@@ -231,7 +231,7 @@ class Rounds:
         wanted.update(for_guide or {})
 
         def estimator(grades: JudgeGrades, pairs: pl.DataFrame, retry_failed: bool) -> Estimate:
-            return estimate(grades, pairs, retry_failed, is_ceiling=grades is self._grades)
+            return estimate_cost(grades, pairs, retry_failed, is_ceiling=grades is self._grades)
 
         if wanted:
             self._session.confirm_cost(wanted, estimator)

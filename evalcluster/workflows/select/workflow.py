@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from evalcluster.errors import examples
 from evalcluster.grading.session import JudgingSession
-from evalcluster.results.base import inherited
+from evalcluster.results.base import fields_of
 from evalcluster.scoring.comparison import study_leaderboard
 from evalcluster.scoring.leaderboard import recommend
 from evalcluster.scoring.results import Leaderboard
@@ -70,7 +70,7 @@ def select(
     decision = rounds.decision()
     decision = replace(decision, systems=[decision.systems[system] for system in rivals.order])
     return Selection(
-        **inherited(decision),
+        **fields_of(decision),
         winner=rivals.contenders[0] if is_decided else None,
         undecided=[] if is_decided else rivals.undecided,
         contenders=rivals.contenders,
@@ -98,13 +98,13 @@ def _rivals(rounds: Rounds) -> _Rivals:
 
     swaps = Swaps.of(leads, rounds.options.seed)
     maybe_tied = bootstrap.is_tied(swaps.expected, query_count)
-    least_lead = leads.middle - leads.reach
+    least_lead = leads.middle - leads.half_width
     may_be_close = least_lead - _Z_ONE_SIDED_95 * leads.error < tolerance
     risk_of_being_better = risks(least_lead + tolerance + bootstrap.EQUAL_WITHIN, leads.error)
     could_be_better = risk_of_being_better > rounds.risk / len(order)
     return _Rivals(
         order=order.tolist(),
-        undecided=leader_and(could_be_better | (not estimate.is_grounded)),
+        undecided=leader_and(could_be_better | (not estimate.has_enough_grades)),
         contenders=leader_and(maybe_tied | may_be_close),
         maybe_tied=leader_and(maybe_tied),
         surely_tied=leader_and(maybe_tied & bootstrap.is_tied(swaps.least, query_count)),

@@ -20,7 +20,7 @@ from evalcluster.errors import SetupError, counted, examples
 from evalcluster.grading.label_grades import LabelGrades
 from evalcluster.inputs.notes import Note
 from evalcluster.judges.judge import Judge
-from evalcluster.judges.rubrics import BUILT_IN
+from evalcluster.judges.rubrics import BUILT_IN_RUBRICS
 from evalcluster.pool import Pool
 from evalcluster.settings import FILE_NAME
 from evalcluster.settings.campaign import CampaignSettings
@@ -102,7 +102,7 @@ def study_files(workspace: Workspace, judges: Sequence[Judge], *, with_pool: boo
             manifest.weights[judge.name] = judge.model  # a relative path, which was resolved
         if judge.settings.command:
             judge_settings["command"] = judge.settings.command  # with its program's path resolved
-        if judge.settings.rubric.lower() not in BUILT_IN:
+        if judge.settings.rubric.lower() not in BUILT_IN_RUBRICS:
             name = manifest.copies[judge.settings.rubric] = f"rubric-{number}.toml"
             files[name] = tomli_w.dumps(judge.rubric.model_dump()).encode()
         if judge.kind is JudgeKind.LABELS:
@@ -122,7 +122,7 @@ def study_files(workspace: Workspace, judges: Sequence[Judge], *, with_pool: boo
     return files
 
 
-def read_pool(folder: Path) -> Pool:
+def read_staged_pool(folder: Path) -> Pool:
     """Returns the pool in one study's folder of an unpacked bundle."""
     description = json.loads((folder / "pool.json").read_bytes())
     return Pool(

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from evalcluster.cluster.ray.job_server import JobServer, Unreachable
-from evalcluster.cluster.ray.nodes import REBUILD
+from evalcluster.cluster.ray.job_server import JobServer, JobServerUnreachable
+from evalcluster.cluster.ray.nodes import REBUILD_ADVICE
 from evalcluster.display.terminal import Terminal
 from evalcluster.results.base import BAD_INPUT, INCOMPLETE
 from evalcluster.workflows.submit.result import JobList, JobRecord, Submission
@@ -83,7 +83,7 @@ class LogFollower:
                 # In this order, so that the log of a job that has ended is complete.
                 details = self._server.job(job)
                 log = self._server.log(job)
-            except Unreachable as error:
+            except JobServerUnreachable as error:
                 if time.monotonic() - last_answer_at > _GIVE_UP_AFTER_SECONDS:
                     return self.lost(error)
             else:
@@ -94,7 +94,7 @@ class LogFollower:
                     return _submission(self._server.address, details, log)
             time.sleep(_POLL_SECONDS)
 
-    def lost(self, error: Unreachable) -> Submission:
+    def lost(self, error: JobServerUnreachable) -> Submission:
         """Returns the result for a job that can no longer be followed."""
         incomplete = (
             f"{error} The job may still be running: `submit logs {self._record.id}` follows it, "
@@ -149,8 +149,8 @@ def _submission(address: str, details: dict[str, Any], log: str) -> Submission:
     # crash, which would pass for a drift alarm.
     if job.status in _SHELL_CANNOT_RUN or re.search("No module named '?evalcluster", log):
         error = (
-            f"The head node lacks evalcluster, or has an older one. {REBUILD} If it is installed "
-            "there under another interpreter, give --python PATH."
+            f"The head node lacks evalcluster, or has an older one. {REBUILD_ADVICE} If it is "
+            "installed there under another interpreter, give --python PATH."
         )
         return Submission(job=job, address=address, status=BAD_INPUT, error=error)
     if not job.id.startswith(JOB_ID_PREFIX):  # some other program, which writes no result line

@@ -9,7 +9,7 @@ import polars as pl
 from evalcluster.errors import SetupError
 from evalcluster.folders import is_s3
 from evalcluster.inputs.sources import Source
-from evalcluster.workflows.submit.bundle import Manifest, read_pool
+from evalcluster.workflows.submit.bundle import Manifest, read_staged_pool
 from evalcluster.workspace.config import StudyConfig
 from evalcluster.workspace.pool_source import PoolSource, StoredPoolSource
 from evalcluster.workspace.workspace import Workspace
@@ -31,7 +31,7 @@ class StagedWorkspace(Workspace):
 
     @cached_property
     def pool_source(self) -> PoolSource:
-        pool = read_pool(self._folder)
+        pool = read_staged_pool(self._folder)
         return StoredPoolSource(self.store, pool, pool.pairs)
 
     def locate(self, path: str) -> Source:

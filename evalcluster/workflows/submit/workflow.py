@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from evalcluster.cluster.ray.job_server import JobServer, Unreachable
-from evalcluster.cluster.ray.nodes import build_id, require_shared
+from evalcluster.cluster.ray.job_server import JobServer, JobServerUnreachable
+from evalcluster.cluster.ray.nodes import build_id, require_shared_store
 from evalcluster.display.terminal import Terminal
 from evalcluster.errors import SetupError
 from evalcluster.judges.judge import Judge
@@ -72,7 +72,7 @@ class Submitter:
         self._server.check_reachable()
         workspaces = list(judges_by_study)
         for workspace in workspaces:
-            require_shared(workspace.store.location, self._server.count_nodes)
+            require_shared_store(workspace.store.location, self._server.count_nodes)
         studies = [
             study_files(workspace, judges, with_pool=with_pool)
             for workspace, judges in judges_by_study.items()
@@ -128,7 +128,7 @@ class Submitter:
         except KeyboardInterrupt:
             try:
                 self._server.stop(record.id)
-            except Unreachable as error:
+            except JobServerUnreachable as error:
                 return follower.lost(error)
             self._say("Stopping: calls in flight finish, and are saved.")
             return follower.follow()

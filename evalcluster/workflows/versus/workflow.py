@@ -7,7 +7,8 @@ import polars as pl
 
 from evalcluster.errors import SetupError, examples
 from evalcluster.grading.pair_texts import READABLE_COLUMNS, with_texts_and_reasoning
-from evalcluster.pool import IDS, Pool
+from evalcluster.inputs.columns import IDS
+from evalcluster.pool import Pool
 from evalcluster.scoring.analysis import Analysis
 from evalcluster.scoring.bounds import is_exact, resampled, row_difference, rows, score_of
 from evalcluster.stats import bootstrap
@@ -39,9 +40,9 @@ def versus(
     # From here on, row 0 is the first system and row 1 the second.
     scores = rows(analysis.bounds, [pool.systems.index(name) for name in names])
     resampled_means = resampled(scores, seed)
-    standings = bootstrap.standings(*scores, *resampled_means)
+    comparison = bootstrap.compare_resampled(*scores, *resampled_means)
     order = bootstrap.best_first(*scores)
-    best = [names[row] for row in order if row in standings.groups[0]]
+    best = [names[row] for row in order if row in comparison.groups[0]]
 
     gap = row_difference(scores, 0, 1)
     wins = int((gap[0] > bootstrap.EQUAL_WITHIN).sum())
@@ -60,18 +61,18 @@ def versus(
         first_score=score_of(rows(scores, 0), rows(resampled_means, 0)),
         second_score=score_of(rows(scores, 1), rows(resampled_means, 1)),
         difference=score_of(gap, row_difference(resampled_means, 0, 1)),
-        swap_probability=float(standings.swaps[order[0], order[1]]),
+        swap_probability=float(comparison.swaps[order[0], order[1]]),
         best=best,
-        settled=standings.settled,
+        settled=comparison.settled,
         more_queries=more_queries(gap[0]) if len(best) > 1 and is_exact(gap) else None,
         wins=wins,
         ties=ties,
         losses=losses,
         undecided=len(pool.queries) - wins - ties - losses,
         differing=[_differing_query(pool, scores, query, retrieved) for query in shown],
-        notes=[] if standings.has_enough_queries else [bootstrap.TOO_FEW],
+        notes=[] if comparison.has_enough_queries else [bootstrap.TOO_FEW],
     )
-    return analysis.completed(result, settled=result.settled)
+    return analysis.with_context(result, settled=result.settled)
 
 
 def _queries_to_show(pool: Pool, gap: Bounds, queries: int | Sequence[str]) -> list[int]:

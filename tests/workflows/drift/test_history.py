@@ -11,7 +11,7 @@ def test_history_as_a_table_and_as_prometheus_metrics(tmp_path):
     folder = with_two_judges(tmp_path, hashed_grade, hashed_grade, name='a"b\\c')
     metrics = tmp_path / "drift.prom"
     assert folder.cli("drift", "--against", "theirs", "--prometheus", metrics).status == 0
-    line = 'evalcluster_drift_kappa{study="a\\"b\\\\c",judge="ours",against="theirs"} 1.0\n'
+    line = 'evalcluster_drift_kappa{against="theirs",judge="ours",study="a\\"b\\\\c"} 1.0\n'
     assert line in metrics.read_text()
     assert re.search(r"ours +theirs +- +\d+ +1.000", folder.cli("drift", "--history").out)
     assert len(folder.study.drift_history().checks) == 1

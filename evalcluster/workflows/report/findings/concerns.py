@@ -60,5 +60,5 @@ def judge_concerns(grades: JudgeGrades, history: list[CheckSeries]) -> list[str]
                 + " ".join(alarms.values())
             )
     if retires_soon:
-        concerns.append(str(models.retirement(grades.judge.pin.snapshot, retires)))
+        concerns.append(str(models.retirement_note(grades.judge.pin.snapshot, retires)))
     return concerns

@@ -76,6 +76,6 @@ def _rescores_cost(grades: ModelGrades, pairs: pl.DataFrame) -> float | None:
     for folder in sorted(folders):
         if folder.endswith(f"/checkpoint={grades.identity}"):
             reader = PartReader(store_folder, folder, JUDGMENTS, ["id", *HASHES, "cost_usd"])
-            rows = reader.new_rows(each=lambda part: part.with_columns(key=pair_keys(part)))
+            rows = reader.new_rows(transform=lambda part: part.with_columns(key=pair_keys(part)))
             costs.append(rows.with_columns(is_grade="/judgments/" in folder))
     return total_cost(pl.concat(costs), pairs) if costs else 0.0

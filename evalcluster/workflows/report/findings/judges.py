@@ -180,7 +180,9 @@ def _correction(study: ScoredStudy, other: GradedPairs) -> Correction | None:
     """
     pool = study.pool
     if isinstance(other.grades, LabelGrades):
-        sample = [query for query in pool.answered if query in other.grades.labelled_queries]
+        sample = [
+            query for query in pool.answered_queries if query in other.grades.labelled_queries
+        ]
     else:
         if isinstance(study.grades, LabelGrades):
             pool = other.grades.pool()  # with hashes

@@ -10,7 +10,7 @@ from evalcluster.grading.label_grades import LabelGrades
 from evalcluster.inputs.files import fingerprint_of
 from evalcluster.inputs.formats import beir
 from evalcluster.judges.judge import Judge
-from evalcluster.judges.rubrics import BUILT_IN
+from evalcluster.judges.rubrics import BUILT_IN_RUBRICS
 from evalcluster.settings import StudySettings
 from evalcluster.workspace.snapshots import derived_systems
 
@@ -46,7 +46,7 @@ def provenance(grades: JudgeGrades, *, text: bool) -> Provenance:
         definition["server"] = ", ".join(definition["server"]) + " (their values are in the store)"
     prompt = definition.pop("prompt", {})
     # A team's own rubric may quote queries and documents as examples.
-    is_withheld = bool(prompt) and not text and judge.rubric not in BUILT_IN.values()
+    is_withheld = bool(prompt) and not text and judge.rubric not in BUILT_IN_RUBRICS.values()
     return Provenance(
         settings=_settings_as_toml(grades.workspace.settings, judge),
         checkpoint=definition,

@@ -61,7 +61,7 @@ def study_page(
         by_tag=slices(study, text=text),
         steps=pool_growth(study),
         judges=judge_findings(study, history),
-        answered=len(study.pool.answered),
+        answered=len(study.pool.answered_queries),
         depth_shown=depth_shown(study),
         longest_text=LONGEST_TEXT,
         provenance=provenance(study.grades, text=text),
@@ -89,7 +89,7 @@ def drift_page(
 def _swap_probabilities(study: ScoredStudy) -> list[list[float]]:
     """Returns, for each two of the best systems, how often the lower comes out above the higher."""
     best = rows(study.bounds, study.order[:_MOST_SYSTEMS_IN_TIES_MAP])
-    upper = np.triu(bootstrap.standings(*best, *resampled(best, study.board.seed)).swaps, 1)
+    upper = np.triu(bootstrap.compare_resampled(*best, *resampled(best, study.board.seed)).swaps, 1)
     symmetric: list[list[float]] = (upper + upper.T).tolist()
     return symmetric
 
