@@ -34,7 +34,8 @@ def one_row_per_result(rows: pl.DataFrame, source: Source) -> pl.DataFrame:
     rows = rows.with_columns(**lists)
     list_roles = _choose_lists(rows, list(lists), source)
     # Beside a list, a score or a title describes the whole row, and not any one result.
-    rows = rows.drop(set(RESULT.roles) - set(list_roles), strict=False)
+    # So does `number`, the third of three columns with no header.
+    rows = rows.drop({*RESULT.roles, "number"} - set(list_roles), strict=False)
     rows = rows.with_columns(
         pl.col(list_roles).fill_null([]),
         position=pl.int_ranges(pl.col(list_roles[0]).list.len().fill_null(0)),

@@ -136,3 +136,16 @@ def test_a_long_log_that_ends_in_empty_lists(tmp_path):
     first = json.dumps({"qid": 1, "query": "a b", "docs": [{"text": "c d"}]})
     rest = (json.dumps({"qid": n, "query": "x" * 2**20, "docs": []}) for n in range(2, 12))
     assert ranked_results(tmp_path / "s.jsonl", "\n".join([first, *rest])) == ["c d"]
+
+
+@pytest.mark.parametrize(
+    ("results", "file_settings"),
+    [
+        ("['a', 'b']", {}),
+        ("[{'id': 'a', 'score': 0}, {'id': 'b', 'score': 1}]", {"order": "lowest"}),
+    ],
+)
+def test_a_number_beside_a_list_does_not_order_its_results(tmp_path, results, file_settings):
+    row = f'q,"{results}",0.5\n'
+    with_header = ranked_results(tmp_path / "s.csv", f"qid,docid,score\n{row}", **file_settings)
+    assert ranked_results(tmp_path / "s.csv", row, **file_settings) == with_header == ["a", "b"]
