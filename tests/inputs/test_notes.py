@@ -4,7 +4,7 @@ import json
 import shutil
 
 from evalcluster.inputs.notes import NoteKind
-from evalcluster.workflows.submit.bundle import read_pool, study_files
+from evalcluster.workflows.submit.bundle import read_staged_pool, study_files
 from evalcluster.workspace.pool_source import PoolNeed
 
 FILES_ABSENT = "Input files are absent, so this is the study as the store saw it at its last run."
@@ -51,4 +51,4 @@ def test_a_bundle_carries_the_notes(make, tmp_path):
         (tmp_path / name).write_bytes(data)
     notes = workspace.pool(PoolNeed.IDS).notes
     assert [note.kind for note in notes] == [NoteKind.UNANSWERED_QUERIES]
-    assert read_pool(tmp_path).notes == notes
+    assert read_staged_pool(tmp_path).notes == notes
