@@ -81,8 +81,7 @@ def against_ranx(study):
     Path("ways.json").write_text(json.dumps(list(ways.values())))
     script = Path(__file__).parent / "peers/with_ranx_fusion.py"
     measured([PEERS / "ranx/bin/python", script], env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
-    workspace = study._open()
-    workspace.settings = workspace.settings.model_copy(update={"depth": 200})
+    workspace = study._open().with_settings(depth=200)
     runs = workspace.inputs.read_runs()
     for name, theirs in zip(ways, json.loads(Path("fused.json").read_text()), strict=True):
         rows = runs[name].results.select("query_id", "doc_id", "score").rows()
