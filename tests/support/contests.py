@@ -10,7 +10,9 @@ import polars as pl
 from evalcluster import Study
 from tests.support.studies import judge_on
 
-_DISCOUNTS = 1 / np.log2(np.arange(2, 12))
+_DISCOUNTS = 1 / np.log2(np.arange(2, 12))  # nDCG's, for ranks 1 to 10
+# The range of gaps that are just beyond `select`'s default tolerance of 0.01.
+_NARROW_GAPS = (0.0106, 0.0119)
 
 
 def ndcg(runs, grades):
@@ -27,22 +29,22 @@ def scores(runs, grades):
     return {f"s{number}": score for number, score in enumerate(ndcg(runs, grades).mean(axis=1))}
 
 
-def _random_systems(random, systems, queries, level=0.0, noise=0.7):
+def _random_systems(rng, systems, queries, level=0.0, noise=0.7):
     """Returns systems that share some of their mistakes, and are equally good at equal noise.
 
     A higher `level` makes more of the documents relevant.
     """
-    relevance = random.normal(size=(queries, 60))
-    latent_grades = relevance + random.normal(level, 0.7, (queries, 1))
+    relevance = rng.normal(size=(queries, 60))
+    latent_grades = relevance + rng.normal(level, 0.7, (queries, 1))
     grades = np.digitize(latent_grades, [0.3, 1.0, 1.7]).astype(float)
-    shared_scores = relevance + random.normal(0, 0.8, relevance.shape)
-    scores = shared_scores + random.normal(0, 1, (systems, queries, 60)) * np.reshape(
+    shared_scores = relevance + rng.normal(0, 0.8, relevance.shape)
+    scores = shared_scores + rng.normal(0, 1, (systems, queries, 60)) * np.reshape(
         noise, (-1, 1, 1)
     )
     return np.argsort(-scores)[:, :, :10], grades
 
 
-def _with_gaps(random, runs, grades, gaps, among=None):
+def _with_gaps(rng, runs, grades, gaps, among=None):
     """Swaps results in the rivals' lists until each trails the first system by its gap."""
     scores = ndcg(runs, grades)
     ideal = grades[np.arange(len(grades))[:, None], runs[0]] @ _DISCOUNTS
@@ -50,111 +52,111 @@ def _with_gaps(random, runs, grades, gaps, among=None):
     for system, gap in enumerate(gaps, 1):
         remaining = gap - (scores[0] - scores[system]).mean()
         while abs(remaining) > 1e-4:
-            query = random.integers(len(grades)) if among is None else random.choice(among)
+            query = rng.integers(len(grades)) if among is None else rng.choice(among)
             ranked = runs[system, query]
-            a, b = random.integers(10, size=2)
-            moved = (grades[query, ranked[a]] - grades[query, ranked[b]]) / len(grades)
-            loss = moved * (_DISCOUNTS[a] - _DISCOUNTS[b]) / ideal[query] if ideal[query] else 0
+            i, j = rng.integers(10, size=2)
+            moved = (grades[query, ranked[i]] - grades[query, ranked[j]]) / len(grades)
+            loss = moved * (_DISCOUNTS[i] - _DISCOUNTS[j]) / ideal[query] if ideal[query] else 0
             if abs(remaining - loss) < abs(remaining):
-                ranked[[a, b]] = ranked[[b, a]]
+                ranked[[i, j]] = ranked[[j, i]]
                 remaining -= loss
     return runs, grades
 
 
-def graded(random, noises, queries):
+def graded(rng, noises, queries):
     """One system for each level of noise. The more noise, the worse the system."""
-    return _random_systems(random, len(noises), queries, noise=noises)
+    return _random_systems(rng, len(noises), queries, noise=noises)
 
 
-def close(random, systems=5, queries=300, **options):
+def close(rng, systems=5, queries=300, **options):
     """Every rival is just beyond the tolerance."""
-    runs, grades = _random_systems(random, systems, queries, **options)
-    return _with_gaps(random, runs, grades, random.uniform(0.0106, 0.0119, systems - 1))
+    runs, grades = _random_systems(rng, systems, queries, **options)
+    return _with_gaps(rng, runs, grades, rng.uniform(*_NARROW_GAPS, systems - 1))
 
 
-def crowd(random):
+def crowd(rng):
     """As `close`, with thirty systems."""
-    return close(random, systems=30, queries=100)
+    return close(rng, systems=30, queries=100)
 
 
-def easy(random):
+def easy(rng):
     """As `close`, with nearly every result at the top grade."""
-    return close(random, level=1.2)
+    return close(rng, level=1.2)
 
 
-def binary(random):
+def binary(rng):
     """As `close`, with only the lowest and the highest grade."""
-    runs, grades = _random_systems(random, 5, 300)
-    return _with_gaps(random, runs, (grades >= 2) * 3.0, random.uniform(0.0106, 0.0119, 4))
+    runs, grades = _random_systems(rng, 5, 300)
+    return _with_gaps(rng, runs, (grades >= 2) * 3.0, rng.uniform(*_NARROW_GAPS, 4))
 
 
-def ten_queries(random):
+def ten_queries(rng):
     """The fewest queries on which a system can win alone."""
-    runs, grades = _random_systems(random, 5, 10)
+    runs, grades = _random_systems(rng, 5, 10)
     order = np.argsort(-ndcg(runs, grades).mean(axis=1))
     return runs[order], grades
 
 
-def identical(random):
+def identical(rng):
     """The best system three times, and close rivals."""
-    runs, grades = close(random, systems=3)
+    runs, grades = close(rng, systems=3)
     return runs[[0, 0, 0, 1, 2]], grades
 
 
-def rare(random, alone=0.0):
+def rare(rng, alone=0.0):
     """The winner gains 0.015, all on a tenth of the queries, and is a little worse elsewhere."""
-    runs, grades = _random_systems(random, 5, 300)
-    special, others = np.split(random.permutation(300), [30])
+    runs, grades = _random_systems(rng, 5, 300)
+    special, others = np.split(rng.permutation(300), [30])
     # Documents from 60 up are the winner's alone, and as good as those that they stand in for.
     rows = np.arange(300)[:, None]
     unique = 60 + np.arange(10)
     grades = np.hstack([grades, grades[rows, runs[0]]])
-    runs[0] = np.where(random.random((300, 10)) < alone, unique, runs[0])
+    runs[0] = np.where(rng.random((300, 10)) < alone, unique, runs[0])
     for query in special:
         if alone:
             grades[query, unique] = 3
         else:
             runs[0, query] = np.argsort(-grades[query, :60])[:10]
-    return _with_gaps(random, runs, grades, [0.015] * 4, others)
+    return _with_gaps(rng, runs, grades, [0.015] * 4, others)
 
 
-def loner(random):
+def loner(rng):
     """As `rare`, and no other system retrieves most of the winner's documents."""
-    return rare(random, alone=0.8)
+    return rare(rng, alone=0.8)
 
 
-def outvoted(random):
+def outvoted(rng):
     """The rivals are one family of near-copies, and so agree on their mistakes."""
-    runs, grades = _random_systems(random, 2, 300, noise=1.5)
-    return _with_gaps(random, runs[[0] + [1] * 7], grades, random.uniform(0.0106, 0.0119, 7))
+    runs, grades = _random_systems(rng, 2, 300, noise=1.5)
+    return _with_gaps(rng, runs[[0] + [1] * 7], grades, rng.uniform(*_NARROW_GAPS, 7))
 
 
-def stranger(random):
+def stranger(rng):
     """The winner shares no result with twelve rivals, whose agreement means nothing."""
-    runs, grades = _random_systems(random, 13, 100, noise=0.4)
+    runs, grades = _random_systems(rng, 13, 100, noise=0.4)
     rows = np.arange(100)[:, None]
     grades = np.hstack([grades, grades[rows, runs[0]]])
     runs[0] = 60 + np.arange(10)
-    return _with_gaps(random, runs, grades, random.uniform(0.011, 0.04, 12))
+    return _with_gaps(rng, runs, grades, rng.uniform(0.011, 0.04, 12))
 
 
-def top_heavy(random):
+def top_heavy(rng):
     """The rivals' first results are better than the winner's, and their later ones worse."""
     chance = np.array([np.full(10, 0.6)] + [0.58 + 0.6 * (_DISCOUNTS - 0.55)] * 2)
-    grades = random.binomial(3, chance.ravel(), (600, 30)).astype(float)
+    grades = rng.binomial(3, chance.ravel(), (600, 30)).astype(float)
     runs = np.tile(np.arange(30).reshape(3, 1, 10), (1, 600, 1))
-    return _with_gaps(random, runs, grades, [0.015, 0.015])
+    return _with_gaps(rng, runs, grades, [0.015, 0.015])
 
 
-def sparse(random):
+def sparse(rng):
     """One relevant document for each query."""
-    shared_scores = random.normal(size=(300, 60))
+    shared_scores = rng.normal(size=(300, 60))
     shared_scores[:, 0] += 2.5
-    runs = np.argsort(-shared_scores - random.normal(0, 0.7, (5, 300, 60)))[:, :, :10]
+    runs = np.argsort(-shared_scores - rng.normal(0, 0.7, (5, 300, 60)))[:, :, :10]
     grades = np.zeros((300, 60))
     grades[:, 0] = 3
     runs = runs[np.argsort(-ndcg(runs, grades).mean(axis=1))]
-    return _with_gaps(random, runs, grades, random.uniform(0.0106, 0.02, 4))
+    return _with_gaps(rng, runs, grades, rng.uniform(0.0106, 0.02, 4))
 
 
 _KINDS = (

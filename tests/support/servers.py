@@ -29,7 +29,7 @@ QUIET = {
 }
 LOOPBACK = {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 _PROGRAM_PATH = os.pathsep.join([os.environ["PATH"], str(Path(__file__).parents[2] / ".tools/bin")])
-# Below the ports that the system hands out, so no client socket takes one before its server does.
+# Below the system's ephemeral ports, so no client socket takes one before its server does.
 _TEST_PORTS = range(20_000, 32_000)
 _NODE_SCRIPT = """
 import signal, sys
@@ -110,6 +110,7 @@ class S3Server:
 
     @staticmethod
     def program():
+        """Returns the path of the S3 server to use, or None if none is installed."""
         names = os.environ.get("EVALCLUSTER_TEST_S3", "minio weed").split()
         return next(filter(None, map(find_program, names)), None)
 
@@ -178,6 +179,7 @@ class S3Server:
         self.kill()
 
     def new_store(self):
+        """Returns the address of a store that nothing has used."""
         return f"s3://tests/{secrets.token_hex(6)}"
 
 
@@ -188,7 +190,7 @@ class RayCluster:
         self._stack = stack
         self._folder = folder
         self._prefix = prefix
-        self.port, closed, self._dashboard_port = free_ports(3)
+        self.port, closed_port, self._dashboard_port = free_ports(3)
         self.url = f"http://127.0.0.1:{self._dashboard_port}"
         self.address = f"127.0.0.1:{self.port}"
         # What a client needs as well.
@@ -197,12 +199,13 @@ class RayCluster:
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         }
         # A closed port as the proxy keeps Ray from asking cloud metadata servers.
-        proxy = {"http_proxy": f"http://127.0.0.1:{closed}", "no_proxy": "127.0.0.1,localhost"}
+        proxy = {"http_proxy": f"http://127.0.0.1:{closed_port}", "no_proxy": "127.0.0.1,localhost"}
         path = {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
         inherited = os.environ | QUIET | proxy | path
         self._node_environment = inherited | environment | self.environment
 
     def start_head(self, *options, takes_jobs=False):
+        """Starts the head node. With `takes_jobs`, it also runs Ray's job server."""
         command = ["-m", "ray.scripts.scripts", "start", "--head", "--block", *options]
         command += [f"--port={self.port}", f"--temp-dir={self._folder}"]
         command += [f"--include-dashboard={takes_jobs}", f"--dashboard-port={self._dashboard_port}"]
@@ -214,6 +217,7 @@ class RayCluster:
         return self._start("-c", _NODE_SCRIPT, self.address, **environment)
 
     def _start(self, *arguments, **environment):
+        """Starts Python with these arguments as a node, and returns its process once it is up."""
         home = Path(tempfile.mkdtemp(dir=self._folder))
         log = home / "log"
         with log.open("w") as output:
@@ -232,7 +236,10 @@ class RayCluster:
 
 @contextmanager
 def ray_cluster(environment, *options, takes_jobs=False, prefix=()):
-    """A cluster of one node, whose workers have `environment`. `prefix` starts each node."""
+    """Yields a cluster of one node, whose workers have `environment`.
+
+    `prefix` goes before the command of each node.
+    """
     # Not pytest's folder: Ray's socket paths must be short.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, ExitStack() as stack:
         cluster = RayCluster(stack, folder, environment, prefix)

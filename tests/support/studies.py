@@ -82,7 +82,8 @@ class Output:
 
 def cli(*words):
     """Runs the command line in this process, with no terminal to answer a question."""
-    out, err = io.StringIO(), io.StringIO()
+    out = io.StringIO()
+    err = io.StringIO()
     handler = signal.getsignal(signal.SIGTERM)
     with mock.patch("sys.stdin", io.StringIO()), redirect_stdout(out), redirect_stderr(err):
         status = main([str(word) for word in words])
