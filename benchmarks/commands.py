@@ -8,13 +8,14 @@ import time
 from operator import attrgetter
 
 from benchmarks.common import OURS, measured, parts_asked, scratch, table
-from benchmarks.production import fill_store, write_study
+from benchmarks.production import Size, fill_store, write_study
 from evalcluster import Study
 from tests.simulator.instant import instant_server
 from tests.support.studies import MODELS, judge_on
 
 PAYING = {"yes": True, "progress": False}
-# The command, and its Python form. What pays gets another sample the second time.
+# Each command line, with the method and arguments that do the same in Python. The Python call runs
+# second, so a command that pays for a sample draws another one there.
 COMMANDS = {
     "compare": ("compare", {}),
     "plan": ("plan", {}),
@@ -43,30 +44,34 @@ def judges(server):
 
 
 def small(root, server):
-    """5 systems and 50 queries."""
-    return write_study(root, size=(5, 50, 5_000), candidates=200, judges=judges(server))
+    size = Size(systems=5, queries=50, documents=5_000)
+    return write_study(root, size, candidates=200, judges=judges(server))
 
 
 def large(root, server):
     return write_study(root, judges=judges(server))
 
 
-def times(file):
+def time_commands(file):
+    """Yields each command's time as a process and from Python, on a study with a full store."""
     fill_store(file)
     measured([*OURS, "run"], cwd=file.parent)
-    for command, (verb, options) in COMMANDS.items():
-        seconds = measured([*OURS, *command.split()], (0, 1, 3), cwd=file.parent).seconds
-        given = {k: file.parent / v if k == "output" else v for k, v in options.items()}
+    for command, (method, options) in COMMANDS.items():
+        process = measured([*OURS, *command.split()], statuses=(0, 1, 3), cwd=file.parent)
+        arguments = dict(options)
+        if "output" in arguments:
+            arguments["output"] = file.parent / arguments["output"]
         began = time.perf_counter()
-        attrgetter(verb)(Study(file))(**given)
-        yield f"{seconds:.1f} s", f"{time.perf_counter() - began:.1f} s"
+        attrgetter(method)(Study(file))(**arguments)
+        yield f"{process.seconds:.1f} s", f"{time.perf_counter() - began:.1f} s"
 
 
 if __name__ == "__main__":
-    header, rows = ["Command"], [[command] for command in COMMANDS]
+    header = ["Command"]
+    rows = [[command] for command in COMMANDS]
     for size in parts_asked([small, large], sys.argv[1:]):
         header += [size.__name__, "in Python"]
         with scratch() as root, instant_server(MODELS["openai"]) as server:
-            for row, own in zip(rows, times(size(root, server)), strict=True):
-                row += own
+            for row, cells in zip(rows, time_commands(size(root, server)), strict=True):
+                row += cells
     table(header, rows)

@@ -1,14 +1,13 @@
 """The `local` judge on the official TREC DL 2019 runs, through Ray into S3, against NIST."""
 
 import json
-import sys
 
 import tomli_w
 from scipy.stats import kendalltau, spearmanr
 
-from benchmarks.common import measured, s3_server, scratch
+from benchmarks.common import OURS, measured, s3_server, scratch
 from evalcluster import score
-from tests.support.studies import DATA
+from tests.support.studies import DATA, scores_by_system
 
 if __name__ == "__main__":
     data = DATA / "dl19"
@@ -22,12 +21,14 @@ if __name__ == "__main__":
             "judges": {"local": {"provider": "local"}},
         }
         (root / "evalcluster.toml").write_text(tomli_w.dumps(study))
-        command = [sys.executable, "-m", "evalcluster", "run", "--ray", "local", "--json"]
-        seconds, *_, printed = measured(command, cwd=root)
-    result = json.loads(printed)
+        job = measured([*OURS, "run", "--ray", "local", "--json"], cwd=root)
+    result = json.loads(job.printed)
     ours = {system["name"]: system["scores"]["nDCG@10"] for system in result["systems"]}
-    nist = {s.name: s.scores["nDCG@10"] for s in score(data / "qrels/human.qrels.gz", runs).systems}
-    pair = list(ours.values()), [nist[name] for name in ours]
-    print(f"{len(ours)} runs, {result['pool']}, {seconds:.0f} s")
-    print(f"Kendall {kendalltau(*pair).statistic:.3f}, Spearman {spearmanr(*pair).statistic:.3f}")
-    print(f"NIST's best run is among ours: {next(iter(nist)) in result['best']}")
+    nist = scores_by_system(score(data / "qrels/human.qrels.gz", runs), "nDCG@10")
+    paired_scores = list(ours.values()), [nist[name] for name in ours]
+    tau = kendalltau(*paired_scores).statistic
+    rho = spearmanr(*paired_scores).statistic
+    nist_best = next(iter(nist))
+    print(f"{len(ours)} runs, {result['pool']}, {job.seconds:.0f} s")
+    print(f"Kendall {tau:.3f}, Spearman {rho:.3f}")
+    print(f"NIST's best run is among ours: {nist_best in result['best']}")

@@ -13,6 +13,7 @@ SEEDS = 5
 
 
 def simulated():
+    """Prints the alarm rate of each simulated judge, by the number of earlier checks."""
     rows = [
         [name, *(f"{alarm_rate(CHECKS, earlier, **change):.2%}" for earlier in (0, 1, 5))]
         for name, change in CHANGES.items()
@@ -21,7 +22,10 @@ def simulated():
 
 
 def replayed(name, stored, passes):
-    """Through `Study.drift`, with the simulator answering from one label set after another."""
+    """Returns the row for checks that are answered from published label sets.
+
+    `stored` names the set that the pool is judged with. The sets in `passes` then answer in turn.
+    """
     with scratch() as root, Simulator() as simulator:
         judges = {"main": judge_on(simulator, model="gpt-6-luna", rubric="four-level")}
         study = dl21_study(root, judges)

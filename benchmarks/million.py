@@ -10,6 +10,7 @@ import sys
 import time
 from collections import Counter, defaultdict
 from contextlib import suppress
+from typing import NamedTuple
 from urllib.request import urlopen
 
 import psutil
@@ -23,23 +24,26 @@ from tests.support.studies import judge_on
 
 
 def requests_to(s3):
-    """As MinIO counts them. It refreshes its counts every ten seconds."""
+    """Returns MinIO's count of requests by kind, after waiting for its ten-second refresh."""
     time.sleep(11)
     with urlopen(f"{s3.environment['AWS_ENDPOINT_URL']}/minio/v2/metrics/cluster") as reply:
-        found = re.findall(r'minio_s3_requests_total\{api="(\w+)".*} (\S+)', reply.read().decode())
-    return Counter({kind: round(float(count)) for kind, count in found})
+        metrics = reply.read().decode()
+    counts = re.findall(r'minio_s3_requests_total\{api="(\w+)".*} (\S+)', metrics)
+    return Counter({kind: round(float(count)) for kind, count in counts})
 
 
 def quota_seconds(calls=200_000):
     """Returns the processor time of the rate and concurrency limits for one call."""
-    quota, demand = Quota(4), {"requests": 1, "tokens": 400}
+    quota = Quota(4)
+    demand = {"requests": 1, "tokens": 400}
     limiter = quota.rate_limiter
     concurrency = quota.concurrency_limits[None]
     limiter.learn({"requests": 1e12, "tokens": 1e15})
     began = time.process_time()
     for call in range(calls):
         if call % 50 == 0:
-            limiter.refill(now := call / 1_000)
+            now = call / 1_000
+            limiter.refill(now)
         limiter.is_open(now)
         limiter.charge(demand)
         concurrency.take(now)
@@ -49,46 +53,77 @@ def quota_seconds(calls=200_000):
     return (time.process_time() - began) / calls
 
 
-class Count(Counter):
-    """In place of the simulator's list of calls, which would take gigabytes."""
+class CallCounter:
+    """Stands in for the simulator's list of calls, which would take gigabytes."""
+
+    def __init__(self):
+        self.count = 0
 
     def append(self, call):
-        self["all"] += 1
+        self.count += 1
+
+
+class ProcessReading(NamedTuple):
+    """A process's use of the machine at one moment."""
+
+    cpu_seconds: float  # since it started
+    gigabytes: float
+
+
+def watch(driver):
+    """Returns a reading for each second of the driver and its workers, by process id."""
+    readings = defaultdict(list)
+    while driver.poll() is None:
+        with suppress(psutil.Error):
+            children = driver.children(recursive=True)
+            workers = [child for child in children if "JudgeWorker" in child.cmdline()[0]]
+            for process in (driver, *workers):
+                times = process.cpu_times()
+                gigabytes = process.memory_info().rss / 1e9
+                readings[process.pid].append(ProcessReading(times.user + times.system, gigabytes))
+        time.sleep(1)
+    return readings
+
+
+def print_usage(driver_readings, readings_by_worker, calls):
+    """Prints the processor time for a pair, and the memory, of the driver and of the workers."""
+    driver_cpu = driver_readings[-1].cpu_seconds / calls
+    driver_peak = max(reading.gigabytes for reading in driver_readings)
+    worker_cpu = sum(readings[-1].cpu_seconds for readings in readings_by_worker) / calls
+    print(f"Driver: {1e6 * driver_cpu:.0f} µs a pair, {driver_peak:.2f} GB")
+    print(f"Of that, the quota: {1e6 * quota_seconds():.1f} µs")
+    workers_fed = worker_cpu / driver_cpu
+    print(f"Workers: {1e6 * worker_cpu:.0f} µs a pair; one driver feeds {workers_fed:.1f}")
+    for readings in readings_by_worker:
+        chosen = (readings[int(share * (len(readings) - 1))] for share in (0.1, 0.5, 0.95))
+        sizes = (f"{reading.gigabytes:.2f} GB" for reading in chosen)
+        print("A worker after a tenth, half and nearly all:", *sizes)
 
 
 def job(root, s3):
-    with Simulator() as server:
-        server.calls, server.limits = Count(), Limits(requests=600_000)
-        write_study(root, judge=judge_on(server), store=s3.new_store())
-        before, began = requests_to(s3), time.perf_counter()
+    """Judges the production study on two Ray workers, and prints what that took."""
+    with Simulator() as simulator:
+        simulator.calls = CallCounter()
+        simulator.limits = Limits(requests=600_000)
+        write_study(root, judge=judge_on(simulator), store=s3.new_store())
+        requests_before = requests_to(s3)
+        began = time.perf_counter()
         command = [*OURS, "run", "--yes", "--json", "--ray", "local", "--workers", "2"]
         with (root / "out.json").open("w") as out:
             driver = psutil.Popen(command, cwd=root, stdout=out, stderr=subprocess.DEVNULL)
-        samples = defaultdict(list)
-        while driver.poll() is None:
-            with suppress(psutil.Error):
-                workers = [p for p in driver.children(True) if "JudgeWorker" in p.cmdline()[0]]
-                for process in (driver, *workers):
-                    used = sum(process.cpu_times()[:2]), process.memory_info().rss / 1e9
-                    samples[process.pid].append(used)
-            time.sleep(1)
+        readings = watch(driver)
         seconds = time.perf_counter() - began
-    pool, calls = json.loads((root / "out.json").read_text())["pool"], server.calls["all"]
+    pool = json.loads((root / "out.json").read_text())["pool"]
+    calls = simulator.calls.count
     assert driver.returncode == 0 and pool["judged"] == pool["pairs"]
-    own = samples.pop(driver.pid)
-    driving = own[-1][0] / calls
-    working = sum(worker[-1][0] for worker in samples.values()) / calls
     print(f"{pool['pairs']:,} pairs with {calls:,} calls in {seconds:.0f} s")
-    print(f"Driver: {1e6 * driving:.0f} µs a pair, {max(size for _, size in own):.2f} GB")
-    print(f"Of that, the quota: {1e6 * quota_seconds():.1f} µs")
-    print(f"Workers: {1e6 * working:.0f} µs a pair; one driver feeds {working / driving:.1f}")
-    for worker in samples.values():
-        sizes = (worker[int(share * (len(worker) - 1))][1] for share in (0.1, 0.5, 0.95))
-        print("A worker after a tenth, half and nearly all:", *(f"{s:.2f} GB" for s in sizes))
-    print("S3 requests:", dict(requests_to(s3) - before))
+    driver_readings = readings.pop(driver.pid)
+    print_usage(driver_readings, readings.values(), calls)
+    print("S3 requests:", dict(requests_to(s3) - requests_before))
 
 
 def parts(root, s3):
+    """Prints `compare`'s time and S3 requests on 10,000 parts, without and with an index."""
     fill_store(write_study(root, store=s3.new_store()), rows_per_part=98)
     for when in ("before any job has indexed them", "after"):
         before = requests_to(s3)

@@ -9,6 +9,7 @@ from tests.simulator.limits import Limits
 from tests.support.studies import judge_on
 
 PAIRS = 4_000
+# The provider and its limits for a minute, by the limit that the job should reach.
 CASES = {
     "requests": ("openai", {"requests": 12_000, "tokens": 50_000_000}),
     "tokens": ("openai", {"requests": 60_000, "tokens": 4_800_000}),
@@ -17,8 +18,8 @@ CASES = {
 }
 
 
-def used(simulator, kind, limit):
-    """The share of the limit that the second half of the job took, its last calls aside."""
+def share_used(simulator, kind, limit):
+    """Returns the share of the limit that the job's second half used, without its last calls."""
     calls = simulator.billed[PAIRS // 2 : -PAIRS // 50]
     taken = {
         "requests": len(calls),
@@ -30,22 +31,24 @@ def used(simulator, kind, limit):
 
 
 def measure(root, s3, case, tool):
+    """Returns the row for one case. `tool` is a peer's name, or our number of Ray workers."""
     provider, limits = CASES[case]
     with Simulator() as simulator:
-        chance = random.Random(0)
+        rng = random.Random(0)
         simulator.limits = Limits(**limits)
-        simulator.latency = lambda call: chance.lognormvariate(-0.7, 0.4)  # about half a second
+        simulator.latency = lambda call: rng.lognormvariate(-0.7, 0.4)  # about half a second
         folder = study_of(PAIRS, root, judge_on(simulator, provider), store=s3.new_store())
         if tool.isdecimal():
             run(folder, "--ray", "local", "--workers", tool)
         else:
             run_peer(tool, folder, simulator, **limits)
-        kind, calls = case.replace(" ", "_"), simulator.calls
+        kind = case.replace(" ", "_")
+        calls = simulator.calls
         refused = sum(call.status == 429 for call in calls) / len(calls)
         return [
             case,
             f"evalcluster, {tool} on Ray" if tool.isdecimal() else tool,
-            f"{used(simulator, kind, limits[kind]):.1%}",
+            f"{share_used(simulator, kind, limits[kind]):.1%}",
             f"{refused:.2%}",
             f"{calls[-1].at - calls[0].at:.0f} s",
             f"{len(simulator.billed):,}",

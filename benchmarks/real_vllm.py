@@ -37,7 +37,8 @@ async def measure(server, judge, pairs, label):
     async def call(query, text):
         async with slots:
             for _ in range(3):
-                if isinstance(answer := await server.call(query, "", text, 600), Reply):
+                answer = await server.call(query, "", text, 600)
+                if isinstance(answer, Reply):
                     return answer
                 print("Sent again:", answer.message)
         raise answer.as_error()
@@ -50,17 +51,18 @@ async def measure(server, judge, pairs, label):
     cpu_before = cpu()
     replies = await asyncio.gather(*(call(*pair) for pair in pairs))
     seconds = time.monotonic() - began
-    spent = cpu() - cpu_before
+    cpu_seconds = cpu() - cpu_before
     count = len(pairs)
     read, written, cached, _ = map(sum, zip(*(reply.usage for reply in replies), strict=True))
     graded = sum(reply.grade is not None for reply in replies)
     return [
         *(label, f"{graded}/{count}", f"{cached / read:.1%}", f"{(read - cached) / count:.0f}"),
-        *(f"{written / count:.1f}", f"{spent / count:.2f}", f"{count / seconds:.2f}"),
+        *(f"{written / count:.1f}", f"{cpu_seconds / count:.2f}", f"{count / seconds:.2f}"),
     ]
 
 
 async def compare_prompts(command):
+    """Starts vLLM with `command`, and prints a row for each way of sending the same pairs."""
     grouped = [(query, text) for query, texts in real_pairs(12, 8).items() for text in texts]
     shuffled = random.Random(0).sample(grouped, len(grouped))
     # The cache works in blocks: 128 tokens by default on a CPU, 16 on a GPU.

@@ -14,6 +14,15 @@ from tests.simulator.vllm import StandIn
 from tests.support.servers import ray_cluster
 
 SLOTS = 256
+# The columns of a replica's calls: when each arrived, got a slot, and ended.
+ARRIVED, STARTED, ENDED = range(3)
+
+
+def slot_use(calls, until):
+    """Returns the share of a replica's slots that was busy, from its first call to `until`."""
+    times = np.minimum(calls, until)
+    busy_seconds = (times[:, ENDED] - times[:, STARTED]).sum()
+    return busy_seconds / SLOTS / (until - calls[:, ARRIVED].min())
 
 
 def main(pairs=30_000, slowdown=1):
@@ -24,18 +33,23 @@ def main(pairs=30_000, slowdown=1):
         vllm = StandIn(root / "vllm", **plan)
         result = run(study_of(pairs, root, vllm.judge()), "--ray", cluster.address)
         assert result["pool"]["judged"] == pairs
-        calls = {start["gpus"]: np.array(vllm.calls(start)) for start in vllm.starts}
-    end, rows = max(own[:, 2].max() for own in calls.values()), []
-    last_sent = max(own[:, 0].max() for own in calls.values())
-    for gpu, own in sorted(calls.items()):
+        calls_by_gpu = {start["gpus"]: np.array(vllm.calls(start)) for start in vllm.starts}
+    end = max(calls[:, ENDED].max() for calls in calls_by_gpu.values())
+    last_sent = max(calls[:, ARRIVED].max() for calls in calls_by_gpu.values())
+    rows = []
+    for gpu, calls in sorted(calls_by_gpu.items()):
         # From its first call to the job's last, so that ending early counts as idle.
-        seconds = end - own[:, 0].min()
-        held = (own[:, 2] - own[:, 1]).sum() / SLOTS / seconds
-        times = np.minimum(own, last_sent)
-        before = (times[:, 2] - times[:, 1]).sum() / SLOTS / (last_sent - own[:, 0].min())
-        served = len(own) / rates[gpu] / seconds
-        rows.append([f"{rates[gpu]:g} a second", f"{len(own):,}", f"{seconds:.0f} s"])
-        rows[-1] += [f"{held:.1%}", f"{before:.1%}", f"{served:.1%}"]
+        seconds = end - calls[:, ARRIVED].min()
+        rows.append(
+            [
+                f"{rates[gpu]:g} a second",
+                f"{len(calls):,}",
+                f"{seconds:.0f} s",
+                f"{slot_use(calls, end):.1%}",
+                f"{slot_use(calls, last_sent):.1%}",
+                f"{len(calls) / rates[gpu] / seconds:.1%}",
+            ]
+        )
     table(
         ["Replica", "Pairs", "Time", "Slots in use", "until the last is sent", "Of its rate"], rows
     )

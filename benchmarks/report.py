@@ -1,4 +1,4 @@
-"""The report of a study of the paper's size: time to write, size, and time until it answers."""
+"""The report of a study of the paper's size: time to write, size, and time until it is usable."""
 
 import sys
 import time
@@ -7,11 +7,12 @@ from benchmarks.common import OURS, best_of, measured, scratch, table
 from benchmarks.production import PRODUCTION, fill_store, write_study
 from tests.support.browser import chromium, opened
 
-SYSTEMS, CANDIDATES = PRODUCTION[0], 1_450  # which pool a little over 766,000 pairs
+SYSTEMS = PRODUCTION.systems
+CANDIDATES = 1_450  # for each query; the systems then pool a little over 766,000 pairs
 
 
 def until_usable(browser, file):
-    """From opening it until another two systems are painted side by side."""
+    """Returns the seconds to open the report and show two other systems, and its query count."""
     began = time.perf_counter()
     with opened(browser, file) as page:
         page.select_option("#second", index=SYSTEMS - 1)
@@ -22,22 +23,22 @@ def until_usable(browser, file):
 
 if __name__ == "__main__":
     with scratch() as root, chromium() as browser:
-        print(
-            f"{fill_store(write_study(root, candidates=CANDIDATES)):,} judgments", file=sys.stderr
-        )
-        measured([*OURS, "run"], cwd=root)  # as the job that bought them ends
-        compared = best_of(2, [*OURS, "compare"], cwd=root).seconds
-        rows, file = [], root / "evalcluster-report.html"
+        judgments = fill_store(write_study(root, candidates=CANDIDATES))
+        print(f"{judgments:,} judgments", file=sys.stderr)
+        measured([*OURS, "run"], cwd=root)  # leaves the store as a finished job would
+        compare_seconds = best_of(2, [*OURS, "compare"], cwd=root).seconds
+        file = root / "evalcluster-report.html"
+        rows = []
         for options in ([], ["--no-text"]):
-            written = best_of(2, [*OURS, "report", *options], cwd=root).seconds
-            usable, queries = min(until_usable(browser, file) for _ in range(3))
+            write_seconds = best_of(2, [*OURS, "report", *options], cwd=root).seconds
+            usable_seconds, queries = min(until_usable(browser, file) for _ in range(3))
             rows.append(
                 [
                     " ".join(["report", *options]),
-                    f"{written:.1f} s",
-                    f"{written / compared:.1f}x",
+                    f"{write_seconds:.1f} s",
+                    f"{write_seconds / compare_seconds:.1f}x",
                     f"{file.stat().st_size / 1e6:.1f} MB",
-                    f"{usable:.2f} s",
+                    f"{usable_seconds:.2f} s",
                     str(queries),
                 ]
             )

@@ -9,6 +9,7 @@ import shutil
 import time
 from collections import Counter
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,15 +19,30 @@ from evalcluster import Study
 from tests.simulator import Simulator
 from tests.support import contests
 from tests.support.collections import dl21_grades, dl21_pool, dl21_study, rows
-from tests.support.studies import DATA, Folder, judge_on
+from tests.support.studies import DATA, Folder, judge_on, scores_by_system
 
-MAIN = {"dl19": "gpt-4o.umbrela", "dl21": "gpt-4o.umbrela", "dl21-syndl": "gpt-4.syndl"}
+# The label set that plays the judge on each collection, unless a case names another.
+MAIN_LABELS = {"dl19": "gpt-4o.umbrela", "dl21": "gpt-4o.umbrela", "dl21-syndl": "gpt-4.syndl"}
 HEADER = ["Case", "Seeds", "Saving", "Kept", "Undecided", "Rounds", "Intervals", "Seconds"]
+TOLERANCE = 0.01  # `select`'s default
+ROUNDING = 1e-9  # allowed for when scores are compared
+
+
+class Outcome(NamedTuple):
+    """What one `select` did, or the mean of several."""
+
+    pool_pairs: float
+    judged_pairs: float
+    kept_promise: float  # it named a winner within the tolerance of the best
+    undecided: float
+    rounds: float
+    coverage: float  # the share of the systems whose interval holds their true score
+    seconds: float
 
 
 @cache
 def runs_of(collection, depth=10):
-    """All runs as one frame, which is quicker to read a thousand times than 63 files."""
+    """Returns all runs as one frame, which is quicker to read a thousand times than 63 files."""
     results = [
         (path.name.removesuffix(".run.gz"), query, document, float(score))
         for path in sorted(DATA.glob(f"{collection}/runs/*"))
@@ -37,6 +53,8 @@ def runs_of(collection, depth=10):
 
 
 def labelled(root, collection, labels=None, metric="nDCG@10", systems=None, guide=None):
+    """Returns a study of a collection's runs, whose judge and guide are published label sets."""
+
     def judge(name):
         path = DATA / collection / f"qrels/{name}.qrels.gz"
         top = max(int(row[3]) for row in rows(path))
@@ -46,91 +64,118 @@ def labelled(root, collection, labels=None, metric="nDCG@10", systems=None, guid
         return {"provider": "labels", "path": str(path), "rubric": str(rubric), "missing": 0}
 
     runs = runs_of(collection)
-    judges = {"main": judge(labels or MAIN[collection])} | (
-        {"guide": judge(guide)} if guide else {}
-    )
+    if systems:
+        runs = runs.filter(pl.col("system").is_in(systems))
+    judges = {"main": judge(labels or MAIN_LABELS[collection])}
+    if guide:
+        judges["guide"] = judge(guide)
     return Study.build(
         "select",
         store=str(root / "store"),
-        runs=runs.filter(pl.col("system").is_in(systems)) if systems else runs,
+        runs=runs,
         judges=judges,
         judge="main",
         metrics=[metric],
     )
 
 
-def truth_of(study):
-    board = study.compare()
-    return {system.name: system.scores[board.metrics[0]] for system in board.systems}
+def true_scores(study):
+    """Returns each system's score on the whole pool, best first."""
+    return scores_by_system(study.compare())
+
+
+def select_once(study, truth, seed, **options):
+    """Runs `select`, and checks its result against the true scores."""
+    began = time.perf_counter()
+    result = study.select(seed=seed, progress=False, yes=True, **options)
+    seconds = time.perf_counter() - began
+    kept_promise = False
+    if result.winner:
+        kept_promise = max(truth.values()) - truth[result.winner] <= TOLERANCE + ROUNDING
+    is_covered = []
+    for system in result.systems:
+        low, high = system.intervals[result.metric]
+        is_covered.append(low - ROUNDING <= truth[system.name] <= high + ROUNDING)
+    return Outcome(
+        pool_pairs=result.saving.whole,
+        judged_pairs=result.pool.judged,
+        kept_promise=kept_promise,
+        undecided=not result.winner,
+        rounds=result.rounds,
+        coverage=np.mean(is_covered),
+        seconds=seconds,
+    )
 
 
 def measure(case, trials, **options):
-    """`trials` gives a study and its true scores for each seed."""
-    found = []
-    for seed, (study, truth) in enumerate(trials):
-        began = time.perf_counter()
-        result = study.select(seed=seed, progress=False, yes=True, **options)
-        seconds, metric = time.perf_counter() - began, result.metric
-        kept = result.winner and max(truth.values()) - truth[result.winner] <= 0.01 + 1e-9
-        spans = [(s.intervals[metric], truth[s.name]) for s in result.systems]
-        covered = np.mean([low - 1e-9 <= score <= high + 1e-9 for (low, high), score in spans])
-        counts = (result.saving.whole, result.pool.judged, bool(kept), not result.winner)
-        found.append((*counts, result.rounds, covered, seconds))
-    whole, judged, kept, undecided, rounds, covered, seconds = np.mean(found, axis=0)
-    figures = [f"{whole / judged:.1f}x", f"{kept:.1%}", f"{undecided:.1%}", f"{rounds:.1f}"]
-    print(case, len(found), *figures, f"{covered:.0%}", f"{seconds:.2f}", sep=" | ", flush=True)
+    """Prints one case's row. `trials` gives a study and its true scores for each seed."""
+    outcomes = [
+        select_once(study, truth, seed, **options) for seed, (study, truth) in enumerate(trials)
+    ]
+    mean = Outcome(*np.mean(outcomes, axis=0))
+    figures = [
+        f"{mean.pool_pairs / mean.judged_pairs:.1f}x",
+        f"{mean.kept_promise:.1%}",
+        f"{mean.undecided:.1%}",
+        f"{mean.rounds:.1f}",
+        f"{mean.coverage:.0%}",
+        f"{mean.seconds:.2f}",
+    ]
+    print(case, len(outcomes), *figures, sep=" | ", flush=True)
 
 
-def same(study, seeds):
-    return [(study, truth_of(study))] * seeds
-
-
-def each(studies):
-    return ((study, truth_of(study)) for study in studies)
+def repeated(study, seeds):
+    """Returns trials that use the same study for every seed."""
+    truth = true_scores(study)
+    return [(study, truth) for _ in range(seeds)]
 
 
 def headline(root, seeds):
-    for collection in MAIN:
-        measure(collection, same(labelled(root, collection), seeds))
+    """Measures `select` with its defaults, on each collection."""
+    for collection in MAIN_LABELS:
+        measure(collection, repeated(labelled(root, collection), seeds))
 
 
 def five_rounds(root, seeds):
-    for collection in MAIN:
-        measure(f"{collection}, 5 rounds", same(labelled(root, collection), seeds), rounds=5)
+    for collection in MAIN_LABELS:
+        measure(f"{collection}, 5 rounds", repeated(labelled(root, collection), seeds), rounds=5)
 
 
 def label_sets(root, seeds):
+    """Measures `select` with each of the other published label sets as the judge."""
     for path in sorted(DATA.glob("dl??/qrels/*")):
         collection, name = path.parts[-3], path.name.removesuffix(".qrels.gz")
-        if name != MAIN[collection]:
-            measure(f"{collection} {name}", same(labelled(root, collection, name), seeds))
+        if name != MAIN_LABELS[collection]:
+            measure(f"{collection} {name}", repeated(labelled(root, collection, name), seeds))
 
 
 def metrics(root, seeds):
-    for collection in MAIN:
-        measure(f"{collection} P@10", same(labelled(root, collection, metric="P@10"), seeds))
-        # Nothing is estimated or drawn for RR, so one seed is as all.
-        measure(f"{collection} RR@10", same(labelled(root, collection, metric="RR@10"), 1))
+    for collection in MAIN_LABELS:
+        measure(f"{collection} P@10", repeated(labelled(root, collection, metric="P@10"), seeds))
+        # Nothing is estimated or drawn for RR, so every seed gives the same result.
+        measure(f"{collection} RR@10", repeated(labelled(root, collection, metric="RR@10"), 1))
 
 
-def drawn(collection, count, seed):
+def random_systems(collection, count, seed):
     names = runs_of(collection)["system"].unique().sort()
     return np.random.default_rng([count, seed]).choice(names, count, replace=False).tolist()
 
 
 def five_systems(root, seeds):
-    for collection in MAIN:
-        fives = (drawn(collection, 5, seed) for seed in range(seeds))
-        studies = (labelled(root, collection, systems=five) for five in fives)
-        measure(f"{collection}, five systems", each(studies))
+    """Measures `select` on five systems, drawn anew for each seed."""
+    for collection in MAIN_LABELS:
+        samples = (random_systems(collection, 5, seed) for seed in range(seeds))
+        studies = (labelled(root, collection, systems=sample) for sample in samples)
+        measure(f"{collection}, five systems", ((study, true_scores(study)) for study in studies))
 
 
 def generated(root, seeds, **options):
+    """Measures `select` on the generated collections that are built to mislead it."""
     for name in contests.CONTESTS:
-        made = (contests.contest(name, seed) for seed in range(seeds))
+        collections = (contests.contest(name, seed) for seed in range(seeds))
         trials = (
             (contests.as_study(runs, grades, root), contests.scores(runs, grades))
-            for runs, grades in made
+            for runs, grades in collections
         )
         measure(name, trials, **options)
 
@@ -140,26 +185,33 @@ def generated_five_rounds(root, seeds):
 
 
 def guided(root, seeds):
+    """Measures `select` with another judge's labels as its guide."""
     for collection, guide in (("dl19", "gpt-4.umbrela"), ("dl21", "llama3-70b.pool10")):
         study = labelled(root, collection, guide=guide)
-        measure(f"{collection}, guided by {guide}", same(study, seeds), guide="guide")
+        measure(f"{collection}, guided by {guide}", repeated(study, seeds), guide="guide")
 
 
 def stored(root, seeds):
-    """Through the simulator and a store, in which a few systems, drawn anew every ten seeds, are
-    judged in full."""
-    grades, runs = dl21_grades("qrels/gpt-4o.umbrela"), sorted(dl21_pool()[0])
+    """Measures `select` through the simulator, with a few systems already judged in full.
+
+    Those systems are drawn anew every ten seeds.
+    """
+    grades = dl21_grades("qrels/gpt-4o.umbrela")
+    runs = sorted(dl21_pool()[0])
     with Simulator() as simulator:
         simulator.grade = lambda query, document, top: grades[query, document]
         judges = {"gpt": judge_on(simulator, rubric="four-level")}
-        truth = truth_of_run(dl21_study(root, judges, store="whole"))
+        truth = true_scores_after_run(dl21_study(root, judges, store="whole"))
 
         def trials():
             for seed in range(seeds):
                 if seed % 10 == 0:
                     shutil.rmtree(root / "some", ignore_errors=True)
-                    some = np.random.default_rng(seed).choice(runs, 2 + seed // 10 * 3, False)
-                    truth_of_run(dl21_study(root, judges, store="some", runs=some.tolist()))
+                    count = 2 + seed // 10 * 3
+                    some = np.random.default_rng(seed).choice(runs, count, replace=False)
+                    true_scores_after_run(
+                        dl21_study(root, judges, store="some", runs=some.tolist())
+                    )
                 shutil.copytree(root / "some", root / f"store{seed}")
                 yield dl21_study(root, judges, store=f"store{seed}"), truth
 
@@ -167,6 +219,7 @@ def stored(root, seeds):
 
 
 def stored_generated(root, seeds):
+    """Measures `select` on generated collections where all but the winner are already judged."""
     with Simulator() as simulator:
 
         def trials(name):
@@ -175,7 +228,7 @@ def stored_generated(root, seeds):
                 def make(judge, seed=seed, **options):
                     return Folder(root / f"{name}{seed}", judge, **options)
 
-                folder, truth = contests.with_rivals_judged(make, simulator, name, seed, 3)
+                folder, truth = contests.with_rivals_judged(make, simulator, name, seed, systems=3)
                 simulator.calls.clear()
                 yield folder.study, truth
 
@@ -183,43 +236,61 @@ def stored_generated(root, seeds):
             measure(f"{name}, rivals stored", trials(name))
 
 
-def truth_of_run(study):
+def true_scores_after_run(study):
     study.run(progress=False, yes=True)
-    return truth_of(study)
+    return true_scores(study)
 
 
 def gates(root, seeds):
-    """Pairs of neighbours in the leaderboard, against the verdict that estimates nothing."""
-    for collection in MAIN:
-        order, found, judged, whole = list(truth_of(labelled(root, collection))), Counter(), 0, 0
+    """Compares `gate`'s verdict with the whole pool's, for systems at most ten places apart."""
+    for collection in MAIN_LABELS:
+        ranking = list(true_scores(labelled(root, collection)))
+        verdicts = Counter()
+        judged_pairs = 0
+        pool_pairs = 0
         for seed in range(seeds):
-            random = np.random.default_rng([2, seed])
-            first = random.integers(len(order) - 10)
-            pair = random.permutation([order[first], order[first + random.integers(1, 11)]])
+            rng = np.random.default_rng([2, seed])
+            first = rng.integers(len(ranking) - 10)
+            pair = rng.permutation([ranking[first], ranking[first + rng.integers(1, 11)]])
             study = labelled(root, collection, systems=pair.tolist())
             exact = study.gate(*pair, confidence=1, rounds=1, seed=seed, progress=False)
             result = study.gate(*pair, seed=seed, progress=False)
-            found[exact.verdict, result.verdict] += 1
-            judged, whole = judged + result.pool.judged, whole + result.saving.whole
-        print(f"{collection}: gates save {whole / judged:.1f}x")
-        table(["Whole pool", "Gate", "Times"], [[*k, str(n)] for k, n in sorted(found.items())], 2)
+            verdicts[exact.verdict, result.verdict] += 1
+            judged_pairs += result.pool.judged
+            pool_pairs += result.saving.whole
+        print(f"{collection}: gates save {pool_pairs / judged_pairs:.1f}x")
+        counts = [[*both, str(count)] for both, count in sorted(verdicts.items())]
+        table(["Whole pool", "Gate", "Times"], counts, left=2)
 
 
 def scale(root, _):
-    """62 systems and 6,000 queries; the five best are as close as can be."""
+    """Measures `select` on 62 systems and 6,000 queries, where the five best are very close."""
     runs, grades = contests.close(np.random.default_rng(0), systems=5, queries=6000)
-    random, fillers = np.random.default_rng(1), []
-    grades = np.hstack([grades, random.binomial(3, 0.1, (6000, 140))])
+    rng = np.random.default_rng(1)
+    fillers = []
+    grades = np.hstack([grades, rng.binomial(3, 0.1, (6000, 140))])
     for _ in range(57):
-        fillers.append(np.argsort(random.normal(0, 1.5, grades.shape) - grades / 2)[:, :10])
+        fillers.append(np.argsort(rng.normal(0, 1.5, grades.shape) - grades / 2)[:, :10])
     runs = np.concatenate([runs, fillers])
     trial = contests.as_study(runs, grades, root), contests.scores(runs, grades)
     measure("6,000 queries", [trial])
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")
 
 
-PARTS = [headline, five_rounds, label_sets, metrics, five_systems, generated]
-PARTS += [generated_five_rounds, stored, stored_generated, guided, gates, scale]
+PARTS = [
+    headline,
+    five_rounds,
+    label_sets,
+    metrics,
+    five_systems,
+    generated,
+    generated_five_rounds,
+    stored,
+    stored_generated,
+    guided,
+    gates,
+    scale,
+]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()

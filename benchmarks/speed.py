@@ -6,10 +6,10 @@ Usage: python -m benchmarks.speed [scoring] [storing] [judging]
 import json
 import shutil
 import sys
-from pathlib import Path
 
 from benchmarks.common import (
     OURS,
+    PEER_SCRIPTS,
     PEERS,
     best_of,
     measured,
@@ -21,84 +21,85 @@ from benchmarks.common import (
     table,
     verdict,
 )
-from benchmarks.production import SCORE, fill_store, write_runs, write_study
+from benchmarks.production import SCORE, Size, fill_store, write_runs, write_study
 from tests.simulator.instant import instant_server
 from tests.support.studies import MODELS, judge_on
 
-SCRIPTS = Path(__file__).parent / "peers"
-PYTREC_EVAL = [PEERS / "pytrec_eval/bin/python", SCRIPTS / "with_pytrec_eval.py"]
+PYTREC_EVAL = [PEERS / "pytrec_eval/bin/python", PEER_SCRIPTS / "with_pytrec_eval.py"]
+RANX = [PEERS / "ranx/bin/python", PEER_SCRIPTS / "with_ranx.py"]
 CALLS = 30_000
 
 
-def row(work, ours, name="", theirs=None, of="seconds", ratio=None, seconds=None):
-    """The target is a `ratio` to reach, or `seconds` to stay under."""
-    own = getattr(ours, of)
-    cells, target = ["", ""], ["", ""]
+def row(work, ours, peer="", theirs=None, *, clock="seconds", ratio=None, seconds=None):
+    """Returns the table's row for our measurement, beside a peer's if there is one.
+
+    `clock` is the field of `Measured` to compare. The target is a `ratio` to reach, or `seconds` to
+    stay under.
+    """
+    our_time = getattr(ours, clock)
+    peer_cells = ["", ""]
     if theirs:
-        cells = [f"{getattr(theirs, of):.2f} s", f"{getattr(theirs, of) / own:.1f}x"]
+        their_time = getattr(theirs, clock)
+        peer_cells = [f"{their_time:.2f} s", f"{their_time / our_time:.1f}x"]
+    target_cells = ["", ""]
     if ratio:
-        target = [f"{ratio}x", verdict(getattr(theirs, of) / own >= ratio)]
+        target_cells = [f"{ratio}x", verdict(their_time / our_time >= ratio)]
     elif seconds:
-        target = [f"{seconds} s", verdict(own < seconds)]
-    return [work, name, f"{own:.2f} s", f"{ours.gigabytes:.2f} GB", *cells, *target]
+        target_cells = [f"{seconds} s", verdict(our_time < seconds)]
+    return [work, peer, f"{our_time:.2f} s", f"{ours.gigabytes:.2f} GB", *peer_cells, *target_cells]
+
+
+def check_same_scores(ours, theirs):
+    """Checks that a peer printed the nDCG@10 that `score` did, for each system."""
+    systems = json.loads(ours.printed)["systems"]
+    our_scores = {system["name"]: system["scores"]["nDCG@10"] for system in systems}
+    for name, score in map(str.split, theirs.printed.splitlines()):
+        assert abs(our_scores[name] - float(score)) < 1e-3  # ranx breaks ties its own way
 
 
 def scoring(root):
-    def beside(work, files, **peers):
-        ours = best_of(3, [*OURS, *SCORE, *files])
-        found = {s["name"]: s["scores"]["nDCG@10"] for s in json.loads(ours.printed)["systems"]}
-        for name, (times, command, target) in peers.items():
-            theirs = best_of(times, [*command, *files])
-            for system, score in map(str.split, theirs.printed.splitlines()):
-                assert abs(found[system] - float(score)) < 1e-3  # ranx breaks ties its own way
-            yield row(work, ours, name, theirs, **target)
-
-    small, ranx = (
-        write_runs(root / "small", (1, 50, 300_000), 200),
-        [PEERS / "ranx/bin/python", SCRIPTS / "with_ranx.py"],
-    )
+    """Yields the rows for `--help`, and for `score` on one small run and at production scale."""
+    small = write_runs(root / "small", Size(systems=1, queries=50, documents=300_000), 200)
     yield row("--help", best_of(5, [*OURS, "--help"]), seconds=0.3)
-    yield from beside("score, one small run", small, pytrec_eval=(3, PYTREC_EVAL, {"seconds": 0.8}))
-    measured([*ranx, *small])  # it compiles once, and keeps that
+
+    ours = best_of(3, [*OURS, *SCORE, *small])
+    theirs = best_of(3, [*PYTREC_EVAL, *small])
+    check_same_scores(ours, theirs)
+    yield row("score, one small run", ours, "pytrec_eval", theirs, seconds=0.8)
+
+    measured([*RANX, *small])  # ranx compiles its code on first use, and caches it
     large = write_runs(root / "large")
-    yield from beside(
-        "score", large, pytrec_eval=(3, PYTREC_EVAL, {"ratio": 2}), ranx=(2, ranx, {"ratio": 20})
-    )
+    ours = best_of(3, [*OURS, *SCORE, *large])
+    for peer, command, times, ratio in (("pytrec_eval", PYTREC_EVAL, 3, 2), ("ranx", RANX, 2, 20)):
+        theirs = best_of(times, [*command, *large])
+        check_same_scores(ours, theirs)
+        yield row("score", ours, peer, theirs, ratio=ratio)
 
 
 def storing(root):
+    """Yields the rows for `compare` and `plan`, on a full store in S3."""
     with s3_server() as s3:
         file = write_study(root, store=s3.new_store())
         fill_store(file)
-        measured([*OURS, "run"], cwd=root)  # as the job that bought them ends
+        measured([*OURS, "run"], cwd=root)  # leaves the store as a finished job would
         theirs = best_of(2, [*PYTREC_EVAL, root / "qrels", *root.glob("runs/*")])
-        yield row(
-            "compare, from S3",
-            best_of(3, [*OURS, "compare"], cwd=root),
-            "pytrec_eval",
-            theirs,
-            ratio=1.5,
-        )
+        ours = best_of(3, [*OURS, "compare"], cwd=root)
+        yield row("compare, from S3", ours, "pytrec_eval", theirs, ratio=1.5)
         shutil.copy(root / "spare.run", root / "runs")
         yield row("plan with a new system, on S3", best_of(3, [*OURS, "plan"], cwd=root), seconds=5)
 
 
 def judging(root):
-    """By processor time, start-up included, so that it is for one core."""
+    """Yields the rows for `run`, in processor time with start-up, so that they are for one core."""
     with instant_server(MODELS["openai"]) as server:
         folder = study_of(CALLS, root, judge_on(server))
         ours = measured([*OURS, "run", "--yes", "--study", folder.file])
         peers = {name: run_peer(name, folder, server) for name in ("curator", "lm-deluge")}
     assert 0 <= server.calls - 3 * CALLS < 10  # Curator sends a trial call
-    for name, theirs in peers.items():
-        yield row(
-            f"run, {CALLS:,} pairs: processor time",
-            ours,
-            name,
-            theirs,
-            "processor",
-            ratio=2.5 if name == "curator" else None,
-        )
+    work = f"run, {CALLS:,} pairs: processor time"
+    for peer, theirs in peers.items():
+        ratio = 2.5 if peer == "curator" else None
+        yield row(work, ours, peer, theirs, clock="processor", ratio=ratio)
 
 
 if __name__ == "__main__":

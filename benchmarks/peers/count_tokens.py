@@ -1,3 +1,5 @@
+"""Prints the number of o200k tokens in the JSON list of texts on standard input."""
+
 import json
 import sys
 

@@ -1,15 +1,15 @@
+"""Sends the prompts in work.json through Curator."""
+
 import json
 from pathlib import Path
 
 from bespokelabs import curator
 
 work = json.loads(Path("work.json").read_text())
-
-
 schema = {"name": "judgment", "strict": True, "schema": work["schema"]}
 
 
-class Judge(curator.LLM):
+class CuratorJudge(curator.LLM):
     def prompt(self, row):
         return [
             {"role": "system", "content": work["system"]},
@@ -20,7 +20,7 @@ class Judge(curator.LLM):
         return {"grade": json.loads(response)["grade"]}
 
 
-Judge(
+CuratorJudge(
     model_name=work["model"],
     backend="openai",
     generation_params={

@@ -1,4 +1,7 @@
-"""lm-deluge reads no limit headers, so it is told the limits."""
+"""Sends the prompts in work.json through lm-deluge.
+
+It reads no rate-limit headers, so it is told the limits.
+"""
 
 import json
 from pathlib import Path

@@ -19,12 +19,12 @@ queries = dict(line.split("\t") for line in Path(work["queries"]).read_text().sp
 with gzip.open(work["corpus"], "rt") as lines:
     documents = {item["_id"]: item["text"] for item in map(json.loads, lines)}
 
-asking = defaultdict(set)  # repeated text is asked about once
+pairs_by_prompt = defaultdict(set)  # repeated text is asked about once
 for run in runs.values():
     for query, scores in run.items():
         for document in sorted(scores, key=lambda d: (scores[d], d), reverse=True)[:10]:
             prompt = work["user"].format(query=queries[query], title="", text=documents[document])
-            asking[prompt].add((query, document))
+            pairs_by_prompt[prompt].add((query, document))
 
 register_model("judge", work["model"], work["url"], "OPENAI_API_KEY", supports_json=True)
 client = LLMClient(
@@ -36,16 +36,16 @@ client = LLMClient(
     max_attempts=100,
     cache=SqliteCache("cache.db"),
 )
-prompts = [Conversation().system(work["system"]).user(prompt) for prompt in asking]
+prompts = [Conversation().system(work["system"]).user(prompt) for prompt in pairs_by_prompt]
 replies = client.process_prompts_sync(prompts, output_schema=work["schema"], show_progress=False)
 labels = defaultdict(dict)
-for pairs, reply in zip(asking.values(), replies, strict=True):
+for pairs, reply in zip(pairs_by_prompt.values(), replies, strict=True):
     for query, document in pairs:
         labels[query][document] = json.loads(reply.completion)["grade"]
 
 evaluator = pytrec_eval.RelevanceEvaluator(labels, {"ndcg_cut.10"})
 scores = {
-    name: sum(own["ndcg_cut_10"] for own in evaluator.evaluate(run).values()) / len(queries)
+    name: sum(query["ndcg_cut_10"] for query in evaluator.evaluate(run).values()) / len(queries)
     for name, run in runs.items()
 }
 Path("scores.json").write_text(json.dumps(scores))

@@ -1,3 +1,5 @@
+"""Scores runs with pytrec_eval, and prints each one's nDCG@10. Arguments: QRELS RUN..."""
+
 import sys
 from pathlib import Path
 
