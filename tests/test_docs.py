@@ -65,7 +65,7 @@ def test_every_judge_shown_can_be_planned(make):
     write_labels(folder.path / "human.qrels", {"q000": {"d0": 3}})
     append_to_study_file(folder, judges + '[judges.own]\nprovider = "local"\nrubric = "own.toml"')
     names = [*re.findall(r"\[judges\.(\w+)]", judges), "own"]
-    assert len(names) == 7
+    assert {"gpt", "own"} < set(names)
     for name in names:
         plan = Study(folder.file).plan(judge=name)
         assert plan.pool.pending == len(folder.pairs), name

@@ -20,7 +20,7 @@ _MOST_FAILURES_LISTED = 20
 
 
 class JudgeGrades(ABC):
-    """One judge's grades for a study. `grades_for` makes the right subclass for a judge."""
+    """One judge's grades for a study. `grades_of_judge` makes the right subclass."""
 
     def __init__(self, workspace: Workspace, judge: Judge) -> None:
         self.workspace = workspace
@@ -39,7 +39,7 @@ class JudgeGrades(ABC):
     @property
     @abstractmethod
     def covers_query(self) -> pl.Expr:
-        """Selects the pairs whose query this judge can speak for."""
+        """Selects the pairs of the queries that this judge grades: for a model, all of them."""
 
     @abstractmethod
     def pool(self, need: PoolNeed = PoolNeed.HASHES_OR_SAVED) -> Pool:
@@ -55,7 +55,7 @@ class JudgeGrades(ABC):
 
     @abstractmethod
     def reasonings(self, pairs: pl.DataFrame) -> list[str | None]:
-        """Returns the reasoning that came with each pair's grade, where there is one."""
+        """Returns the reasoning that came with each pair's grade, or None if none did."""
 
     @abstractmethod
     def why_incomplete(

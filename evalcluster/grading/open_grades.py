@@ -8,7 +8,7 @@ from evalcluster.settings.providers import JudgeKind
 from evalcluster.workspace.workspace import Workspace
 
 
-def grades_for(workspace: Workspace, judge: Judge) -> JudgeGrades:
+def grades_of_judge(workspace: Workspace, judge: Judge) -> JudgeGrades:
     """Returns a judge's grades for a study: a file's if it is `labels`, and else a model's."""
     if judge.kind is JudgeKind.LABELS:
         return LabelGrades(workspace, judge)
@@ -17,4 +17,4 @@ def grades_for(workspace: Workspace, judge: Judge) -> JudgeGrades:
 
 def open_grades(workspace: Workspace, name: str | None) -> JudgeGrades:
     """Returns the grades of the study's judge with this name, or of its default judge."""
-    return grades_for(workspace, workspace.judge(name))
+    return grades_of_judge(workspace, workspace.judge(name))

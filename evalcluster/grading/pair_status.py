@@ -1,10 +1,10 @@
-"""Questions about a pair status: the frame that says how each pair stands with one judge.
+"""Filters for a pair status: the frame that says how each pair stands with one judge.
 
 `JudgeGrades.pair_status` makes it, by adding these columns to a frame of pairs:
 
     grade          null if the pair has none
     job            the job that bought the grade
-    repeat         an earlier pair has the same two texts, so this one needs no call of its own
+    repeat         an earlier pair has the same texts, so this one needs no call of its own
     runs           in how many commands the pair has failed
     failed_now     it has failed during this command
     kind, message  of its latest failure
@@ -29,7 +29,7 @@ def can_be_tried(retry_failed: bool) -> pl.Expr:
 
 
 def to_buy(retry_failed: bool) -> pl.Expr:
-    """Selects the delta: the pairs that can be tried, with each two texts only once."""
+    """Selects the delta: the pairs that can be tried, without the repeats."""
     return can_be_tried(retry_failed) & ~IS_REPEAT
 
 

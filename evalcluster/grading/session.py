@@ -51,13 +51,15 @@ def judging_session(
         JudgingSession(workspace, options, display, has_consent=yes) as session,
     ):
         yield session
+        session.raise_errors()
 
 
 class JudgingSession:
     """Gets grades for a workflow, as many times as it asks.
 
     The budget, the user's consent and the workers last for the whole command. A judge's error does
-    not interrupt the others: it is kept in `progress` until the workflow calls `raise_errors`.
+    not interrupt the others: it is kept in `progress` until the workflow calls `raise_errors`, or
+    else until the command ends.
     """
 
     def __init__(
@@ -143,7 +145,7 @@ class JudgingSession:
             cost_usd=_total([progress.known_cost for progress in self.progress.values()]),
         )
 
-    def estimate_notes(self) -> list[str]:
+    def notes_of_estimates(self) -> list[str]:
         """Returns the notes of all estimates so far."""
         return [note for estimate in self.estimates.values() for note in estimate.notes]
 

@@ -11,7 +11,8 @@ from enum import Enum
 class JudgeKind(Enum):
     """Where a judge's grades come from. This decides its settings and its checkpoint."""
 
-    HOSTED = "hosted"  # a language model on someone else's service: priced, pinned by its replies
+    # A language model on someone else's service. It has a price, and its replies name the model.
+    HOSTED = "hosted"
     SELF_HOSTED = "self-hosted"  # a language model on the user's own servers
     CROSS_ENCODER = "cross-encoder"  # a reranker that runs inside the worker, with no prompt
     LABELS = "labels"  # a file of grades

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from evalcluster.display.terminal import Terminal
 from evalcluster.grading.judge_grades import JudgeGrades
-from evalcluster.grading.open_grades import grades_for
+from evalcluster.grading.open_grades import grades_of_judge
 from evalcluster.grading.session import JudgingSession
 from evalcluster.pool import Pool
 from evalcluster.results.base import fields_of, show_spent
@@ -47,7 +47,7 @@ class RunResult(Comparison, Plan):
 def run(session: JudgingSession, judges: Sequence[str], seed: int) -> RunResult:
     """Has each judge, or the default one, grade the whole pool, and returns the leaderboards."""
     workspace = session.workspace
-    all_grades = [grades_for(workspace, judge) for judge in workspace.judges(judges)]
+    all_grades = [grades_of_judge(workspace, judge) for judge in workspace.judges(judges)]
     pools = {grades: grades.pool(PoolNeed.TEXTS) for grades in all_grades}
     session.get_grades(
         {grades: pool.pairs for grades, pool in pools.items()},

@@ -17,7 +17,7 @@ def read_study_labels(source: Source, inputs: StudyInputs, pool_source: PoolSour
     If the study's other files are absent, the ids stay as the labels have them.
     """
     try:
-        pool = pool_source.pool(PoolNeed.CHEAPEST)
+        pool = pool_source.pool(PoolNeed.QUICKEST)
         queries = inputs.queries
     except MissingFileError:
         return read_labels(source)

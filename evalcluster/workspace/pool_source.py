@@ -31,7 +31,7 @@ class PoolNeed(Enum):
     # Ids alone, which is all that a `labels` judge needs. The runs are read, but no corpus.
     IDS = auto()
     # Ids, with or without hashes: whichever pool is at hand or quickest to get.
-    CHEAPEST = auto()
+    QUICKEST = auto()
     # Ids and the hashes of their texts. If no input has changed, the store's snapshot has these.
     HASHES = auto()
     # The same; but if input files are absent, the last snapshot will do, with a note that says so.
@@ -88,7 +88,7 @@ class FilePoolSource(PoolSource):
         match need:
             case PoolNeed.IDS:
                 return self._by_ids()
-            case PoolNeed.CHEAPEST:
+            case PoolNeed.QUICKEST:
                 return self._pool_by_ids or self._unchanged_snapshot or self._by_ids()
             case PoolNeed.HASHES:
                 return self._with_hashes()

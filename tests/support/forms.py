@@ -56,8 +56,10 @@ def write(path, content):
         data = json.dumps(content)
     elif kind == "jsonl":
         data = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in content)
-    else:
+    elif kind in ("csv", "tsv"):
         data = delimited(content, "\t" if kind == "tsv" else ",")
+    else:
+        raise ValueError(f"Add a way to write records as .{kind} to this function.")
     data = data if isinstance(data, bytes) else data.encode()
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(PACKERS.get(packing, bytes)(data))

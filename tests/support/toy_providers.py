@@ -7,7 +7,7 @@ from evalcluster.settings.providers import JudgeKind, Provider
 class ToyCloudAdapter(ChatAdapter):
     """A hosted service that speaks Chat Completions at an address of its own."""
 
-    address = None  # a test sets this to the simulator's
+    address = "https://toy-cloud.invalid/v1"  # a test sets this to the simulator's
 
     def __init__(self, judge):
         super().__init__(judge, judge.base_url or self.address)

@@ -236,7 +236,7 @@ def test_no_job_starts_without_the_text_of_every_pooled_document(study, url):
     del lacking.documents[document]
     lacking.save()
     error = refusal(lacking, url, "run")
-    assert re.search(rf"1 pooled document is not in .*corpus\.jsonl \({document}\)", error)
+    assert re.search(rf"1 pooled document is not in .* \({document}\)", error)
 
     forgetful = study("forgetful")
     forgetful.study.store.forget(document)

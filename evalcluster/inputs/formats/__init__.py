@@ -14,7 +14,8 @@ class FileFormat(NamedTuple):
     # that read no table use this list too, and should not wait for Polars to load.
     reader: str
     unit: str = "line"  # what a message counts to say where a fault is: "run.csv, line 7"
-    is_table: bool = True  # whether a search of a folder takes such a file for a table
+    # Whether files with this ending count as data when a folder is given as a corpus or as runs.
+    is_table: bool = True
 
 
 # Text is told apart by its content more than by its name, so one reader serves all of it.

@@ -1,4 +1,4 @@
-"""Parquet. A reader for another format of tables can start as a copy of this one."""
+"""Reads Parquet files. To read another format of tables, start from a copy of this module."""
 
 import io
 from itertools import chain
@@ -24,11 +24,12 @@ def read(source: Source, shape: Shape) -> Frames:
 
 
 def _batches(source: Source, shape: Shape) -> Frames:
-    """Yields the rows under the file's own column names, leaving unread those with no use."""
+    """Yields the rows under the file's own column names. Columns with no role are not read."""
     with files.open_file(source.location) as file:
         try:
-            is_compressed = not source.location.lower().endswith(source.ending)
-            data = files.decompress(file, source.location) if is_compressed else file
+            # Parquet compresses its own pages, but the file may be compressed too: run.parquet.gz
+            has_outer_compression = not source.location.lower().endswith(source.ending)
+            data = files.decompress(file, source.location) if has_outer_compression else file
             table = pq.ParquetFile(data)
             names = table.schema_arrow.names
             file_size = data.seek(0, io.SEEK_END)
@@ -42,7 +43,10 @@ def _batches(source: Source, shape: Shape) -> Frames:
 
 
 def _size_when_read(table: Any) -> int:
-    """Returns about how many bytes the rows take. Equal rows take none in a file, so each has 8."""
+    """Returns about how many bytes the rows take in memory.
+
+    A file can hold any number of equal rows in a few bytes, so 8 bytes are added for each row.
+    """
     metadata = table.metadata
     groups = (metadata.row_group(number) for number in range(metadata.num_row_groups))
     return int(sum(group.total_byte_size for group in groups) + 8 * metadata.num_rows)

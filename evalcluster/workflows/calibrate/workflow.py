@@ -4,7 +4,7 @@ from pathlib import Path
 
 from evalcluster.errors import SetupError, examples
 from evalcluster.grading.label_grades import LabelGrades
-from evalcluster.grading.open_grades import grades_for, open_grades
+from evalcluster.grading.open_grades import grades_of_judge, open_grades
 from evalcluster.grading.session import JudgingSession
 from evalcluster.inputs.files import exists, locate
 from evalcluster.inputs.formats.sheet import write_sheet
@@ -52,7 +52,7 @@ def calibrate(
         )
 
     known = open_grades(workspace, judge)
-    other = grades_for(workspace, other_judge)
+    other = grades_of_judge(workspace, other_judge)
     pool = shared_pool(known, other)
     if isinstance(other, LabelGrades) and other.is_sheet:  # its queries are the sample
         count = len(other.labelled_queries)

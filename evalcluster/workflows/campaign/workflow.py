@@ -8,7 +8,7 @@ from pathlib import Path
 from evalcluster.errors import SetupError, suggest
 from evalcluster.grading.judge_grades import JudgeGrades
 from evalcluster.grading.label_grades import LabelGrades
-from evalcluster.grading.open_grades import grades_for
+from evalcluster.grading.open_grades import grades_of_judge
 from evalcluster.grading.session import JudgingSession
 from evalcluster.inputs.files import find
 from evalcluster.inputs.sources import shown
@@ -79,7 +79,7 @@ def campaign(
 ) -> CampaignResult:
     """Judges each study's pool in turn, and returns a leaderboard for each study and judge."""
     grades_by_study = {
-        workspace: [grades_for(workspace, judge) for judge in workspace.judges(judges)]
+        workspace: [grades_of_judge(workspace, judge) for judge in workspace.judges(judges)]
         for workspace in workspaces
     }
     pools = {

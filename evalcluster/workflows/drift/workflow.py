@@ -48,7 +48,7 @@ def drift(
     checks = [check for theirs in rescorers if (check := checker.check(theirs))]
 
     session.job.exporter.publish(workspace.name, drift_samples(history(workspace)))
-    notes = session.estimate_notes()
+    notes = session.notes_of_estimates()
     if webhook and any(check.alarm for check in checks):
         notes += call_webhook(webhook, workspace.name, checks)
     # Only now, so that one judge's bad key does not waste the others' checks.

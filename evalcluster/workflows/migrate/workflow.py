@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evalcluster.errors import examples
 from evalcluster.grading.estimate import estimate_cost
-from evalcluster.grading.open_grades import grades_for, open_grades
+from evalcluster.grading.open_grades import grades_of_judge, open_grades
 from evalcluster.grading.session import JudgingSession
 from evalcluster.results.base import Interval, fields_of
 from evalcluster.scoring.comparison import compare_systems
@@ -46,7 +46,9 @@ def migrate(
     finished = None
     incomplete = sampled.incomplete
     if (keep or finish) and not session.progress[new].stopped:
-        new = grades_for(workspace, new.judge)  # a new object gets its own estimate and progress
+        new = grades_of_judge(
+            workspace, new.judge
+        )  # a new object gets its own estimate and progress
         session.get_grades({new: kept_pool.pairs})
         session.raise_errors()
         command += f" --keep {' '.join(kept)}"

@@ -131,7 +131,7 @@ class Rounds:
         """Returns what was judged and spent, and every system's estimate in the pool's order."""
         partial_pool = self.partial_pool
         coverage = self._grades.coverage(partial_pool.pair_status, self._session.job.id)
-        notes = [*sentences(self.pool.notes), *self._session.estimate_notes()]
+        notes = [*sentences(self.pool.notes), *self._session.notes_of_estimates()]
         return Decision(
             **fields_of(coverage, self._session.spent()),
             metric=str(partial_pool.metric),
