@@ -86,7 +86,11 @@ def test_a_store_that_cannot_be_written_stops_the_job_unspent(make, simulator):
     assert (folder.cli("run").status, simulator.calls) == (2, [])
 
 
-def test_a_full_disk_stops_the_buying_and_loses_nothing(make, simulator, launch, screen):
+def test_a_full_disk_stops_the_buying_and_loses_nothing(
+    make, simulator, launch, screen, monkeypatch
+):
+    # Under the size limit, Python would cache a cut-off .pyc file, which breaks later imports.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     folder = make(queries=6)
     held = HeldCalls(simulator, after=1)
     job = launch(folder, "run", stderr=screen.stderr)
