@@ -100,7 +100,7 @@ class StoredJudgments:
         either here or among the rows, and are never missed by both.
         """
         records = self.batches.records()
-        self.has_batches = bool(records)
+        self.batch_names = {record.name for record in records}
         tables = (self.batches.pairs(record) for record in records if not record.collected)
         self._batched_keys = [pair_keys(table) for table in tables if table is not None]
 
@@ -121,6 +121,10 @@ class StoredJudgments:
             failures = self._failures.vstack(self._failure_reader.new_rows(listed=listed))
             # Compaction shows an old failure again, which must not pass for a new attempt.
             self._failures = failures.unique("id", keep="first", maintain_order=True)
+
+    @property
+    def has_batches(self) -> bool:
+        return bool(self.batch_names)
 
     @property
     def has_grades(self) -> bool:

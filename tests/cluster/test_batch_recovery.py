@@ -10,6 +10,7 @@ import pytest
 
 from evalcluster import Study
 from evalcluster.cluster.batch.lifecycle import BatchLifecycle
+from evalcluster.cluster.batch.tracker import BatchTracker
 from tests.simulator.calls import Rejected
 from tests.support.servers import wait_until
 from tests.support.studies import finish, judge_on
@@ -101,6 +102,27 @@ def test_two_jobs_submit_each_pair_once(batched, simulator):
         jobs = [threads.submit(folder.run) for _ in range(2)]
     assert [job.result().exit_status for job in jobs] == [0, 0]
     assert Counter(call.pair for call in simulator.calls) == Counter(folder.text_pairs)
+
+
+def test_a_job_waits_for_a_batch_that_another_job_submits_just_after_its_poll(
+    batched, simulator, monkeypatch
+):
+    folder = batched()
+    poll = BatchTracker.poll
+
+    async def poll_and_let_another_job_submit(tracker):
+        monkeypatch.setattr(BatchTracker, "poll", poll)
+        open_batches = await poll(tracker)
+        simulator.batches.held = True
+        with ThreadPoolExecutor() as threads:
+            threads.submit(folder.run, wait=False).result()
+        simulator.batches.held = False
+        return open_batches
+
+    monkeypatch.setattr(BatchTracker, "poll", poll_and_let_another_job_submit)
+    result = folder.run()
+    assert (result.incomplete, result.pool.pending) == (None, 0)
+    assert len(simulator.batches.all) == 1
 
 
 def test_a_wrongly_guessed_batch_that_vanishes_does_not_hide_ours(make, simulator):

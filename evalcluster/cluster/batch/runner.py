@@ -106,7 +106,7 @@ class BatchRunner:
     def _should_poll_again(self, open_batches: OpenBatchCount, now: float) -> bool:
         if self._progress.error:
             return False
-        if open_batches.any_unconfirmed:
+        if open_batches.any_unconfirmed or self._tracker.has_unpolled_batches:
             return True
         if open_batches.total:
             return self._waits

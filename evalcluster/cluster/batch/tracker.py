@@ -58,11 +58,17 @@ class BatchTracker:
         self._job = job
         self._reservations: dict[str, float] = {}  # dollars of the budget, by the batch's name
         self._missing_since: dict[str, float] = {}  # by name, for records with no batch to match
+        self._polled_names: set[str] = set()  # of the batches that the latest poll listed
         self._open_when_queue_filled: int | None = None  # None unless the provider's queue is full
 
     @property
     def has_reservations(self) -> bool:
         return bool(self._reservations)
+
+    @property
+    def has_unpolled_batches(self) -> bool:
+        """Whether another job has submitted a batch since the latest poll."""
+        return bool(self._stored_judgments.batch_names - self._polled_names)
 
     def reserve(self, name: str, worst_cost: float) -> None:
         """Reserves the most that a batch can cost."""
@@ -101,6 +107,7 @@ class BatchTracker:
         """Takes the next step with each batch, and returns how many stay open."""
         batches = self._stored_judgments.batches
         records = await asyncio.to_thread(batches.records)
+        self._polled_names = {record.name for record in records}
         states = []
         for record in records:
             pairs = await asyncio.to_thread(batches.pairs, record)
@@ -112,7 +119,7 @@ class BatchTracker:
                 states.append(await self._find_lost_id(record, records))
             else:
                 states.append(await self._advance(record, pairs))
-        for name in self._reservations.keys() - {record.name for record in records}:
+        for name in self._reservations.keys() - self._polled_names:
             self.settle(name, None)  # another job has collected it
         await asyncio.to_thread(self._stored_judgments.refresh)
         return OpenBatchCount(sum(state != "closed" for state in states), "checking" in states)
